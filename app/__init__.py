@@ -1,0 +1,1 @@
+"""The ways in: the command line, console output and starting the window."""

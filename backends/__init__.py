@@ -1,0 +1,7 @@
+"""The engine under both the wizard and --auto."""
+
+
+def version() -> str:
+    from importlib.metadata import version as installed
+
+    return installed("labready")

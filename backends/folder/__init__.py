@@ -1,0 +1,1 @@
+"""A project folder: its layout, record, run lock and activation."""

@@ -1,0 +1,1 @@
+"""This machine, or a pasted description of one, as a Machine."""

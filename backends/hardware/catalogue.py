@@ -1,0 +1,60 @@
+"""What names and PCI ids say about an accelerator."""
+
+import re
+
+from backends.hardware.machine import Accelerator
+from resources import table
+
+
+def arch_from_name(vendor: str, name: str | None) -> str | None:
+    if not name:
+        return None
+    if named := re.search(r"\bgfx[0-9a-f]{3,4}\b", name):
+        return named[0]
+    if vendor == "ascend":
+        chip = re.search(r"(?<![\w:])\d{3}(?:[A-Z]\w*|_\d+)?\b", name.removeprefix("Ascend"))
+        return chip[0] if chip else None
+    # "RTX 4000 ..." was cut short by the table, and may be any of three generations.
+    name = re.sub(r"\S+\.\.\.$", "", name.replace("(TM)", ""))
+    patterns = table("gpus").get(vendor, {}).get("names", [])
+    return next((str(arch) for pattern, arch in patterns if re.search(pattern, name, re.IGNORECASE)), None)
+
+
+def _device_id(gpu: Accelerator) -> int:
+    found = re.fullmatch(r"[0-9a-fA-F]{4}:([0-9a-fA-F]{4})", gpu.pci_id or "")
+    return int(found[1], 16) if found else -1
+
+
+def likely_arch(gpu: Accelerator) -> str | None:
+    """The known architecture, else the one that its PCI id suggests."""
+    blocks = table("gpus").get(gpu.vendor, {}).get("id_blocks", [])
+    return gpu.arch or next((str(arch) for low, high, arch in blocks if low <= _device_id(gpu) <= high), None)
+
+
+def _intel_is(gpu: Accelerator, names: str, *id_lists: str) -> bool:
+    intel = table("gpus")["intel"]
+    by_id = any(low <= _device_id(gpu) <= high for key in id_lists for low, high in intel[key])
+    return by_id or bool(re.search(intel[names], gpu.name or "", re.IGNORECASE))
+
+
+def is_integrated(gpu: Accelerator) -> bool:
+    if gpu.vendor == "intel":
+        return not _intel_is(gpu, "discrete", "discrete_ids")
+    if gpu.vendor != "amd":
+        return False
+    if arch := likely_arch(gpu):
+        return arch in table("gpus")["amd"]["integrated"]
+    return bool(re.search(r"(?i)Radeon(\(TM\))? (Vega \d+ )?Graphics|integrated", gpu.name or ""))
+
+
+def is_display_only(gpu: Accelerator) -> bool:
+    """Integrated graphics that no framework supports well enough to plan for."""
+    if gpu.vendor == "intel":
+        return not _intel_is(gpu, "supported", "discrete_ids", "supported_integrated_ids")
+    return is_integrated(gpu) and likely_arch(gpu) not in table("gpus")["amd"]["integrated_supported"]
+
+
+def implies_arm(gpu: Accelerator) -> bool:
+    if gpu.vendor == "nvidia":
+        return bool(re.search(table("gpus")["nvidia"]["arm_only"], gpu.name or ""))
+    return gpu.vendor == "apple" or (gpu.vendor == "ascend" and (gpu.arch or "").startswith("310B"))

@@ -1,0 +1,93 @@
+"""What detection can find wrong with an accelerator."""
+
+from backends.hardware.machine import VENDOR_NAMES, Machine
+from backends.i18n import _
+from backends.problems import Problem
+from resources import table
+
+UNUSABLE = ("driver-not-loaded", "device-permission", "device-hidden")
+"""These block a plan for their vendor. The others leave the decision to verification."""
+
+
+def install_command(names: list[str], machine: Machine) -> str | None:
+    """The command that installs these entries of the system table on this distribution, where we know it."""
+    system = table("system")
+    family = next((system["family"][id] for id in machine.distribution if id in system["family"]), None)
+    family = family or {"macos": "brew", "windows": "winget"}.get(machine.os or "")
+    packages = [system["needs"][name][family] for name in names if family in system["needs"].get(name, {})]
+    return f"{system['install'][family]} {' '.join(dict.fromkeys(packages))}" if packages else None
+
+
+def _or_cpu(fix: str) -> str:
+    return fix + " " + _("To go on without it, use --device cpu.")
+
+
+def no_driver(vendor: str, machine: Machine, evidence: str | None = None) -> Problem:
+    if machine.os == "wsl2":
+        fix = _("Install the driver in Windows, never inside WSL, then run `wsl --shutdown`.")
+    elif vendor == "nvidia" and machine.distribution[:1] == ["ubuntu"]:
+        fix = _("Have an administrator run `{command}`, then reboot.").format(command="sudo ubuntu-drivers install")
+    elif command := install_command([f"{vendor}-driver"], machine):
+        fix = _("Have an administrator run `{command}`, then reboot.").format(command=command)
+    else:
+        fix = _("Have an administrator install the {vendor} driver, then reboot.").format(vendor=VENDOR_NAMES[vendor])
+    summary = _("The {vendor} accelerator has no working driver.").format(vendor=VENDOR_NAMES[vendor])
+    return Problem("driver-not-loaded", summary, _or_cpu(fix), evidence, vendor)
+
+
+def nouveau(machine: Machine) -> Problem:
+    summary = _("The NVIDIA GPU is driven by nouveau, which cannot run CUDA.")
+    return Problem("driver-not-loaded", summary, no_driver("nvidia", machine).fix, vendor="nvidia")
+
+
+def reserved_for_guest(vendor: str) -> Problem:
+    summary = _("The {vendor} accelerator is reserved for a virtual machine.").format(vendor=VENDOR_NAMES[vendor])
+    fix = _("Run labready inside that virtual machine, or have the card bound to its own driver.")
+    return Problem("driver-not-loaded", summary, _or_cpu(fix), "vfio-pci", vendor)
+
+
+def driver_mismatch(evidence: str) -> Problem:
+    summary = _("The NVIDIA driver's library and its kernel module have different versions, as after an update.")
+    return Problem("driver-not-loaded", summary, _or_cpu(_("Reboot the machine.")), evidence, "nvidia")
+
+
+def not_passed_in(vendor: str) -> Problem:
+    flags = {
+        "nvidia": "--gpus all",
+        "amd": "--device /dev/kfd --device /dev/dri",
+        "intel": "--device /dev/dri",
+        "ascend": "--device /dev/davinci0 --device /dev/davinci_manager",
+    }
+    summary = _("The host has an {vendor} accelerator, but it is not passed into this container.")
+    fix = _("Start the container with `{flags}`.").format(flags=flags[vendor])
+    return Problem("driver-not-loaded", summary.format(vendor=VENDOR_NAMES[vendor]), _or_cpu(fix), vendor=vendor)
+
+
+def no_permission(vendor: str, device: str, groups: str | None = None, evidence: str | None = None) -> Problem:
+    groups = groups or {"ascend": "HwHiAiUser", "nvidia": "video"}.get(vendor, "render,video")
+    fix = _("Have an administrator run `sudo usermod -aG {groups} $USER`, then log out and in again.")
+    summary = _("You have no permission to open {device}.").format(device=device)
+    return Problem("device-permission", summary, _or_cpu(fix.format(groups=groups)), evidence, vendor)
+
+
+def all_hidden(vendor: str, variable: str, value: str) -> Problem:
+    summary = _("{variable}={value} hides every {vendor} accelerator.")
+    summary = summary.format(variable=variable, value=value, vendor=VENDOR_NAMES[vendor])
+    fix = _("Unset {variable}, or ask your scheduler for an accelerator.").format(variable=variable)
+    return Problem("device-hidden", summary, _or_cpu(fix), vendor=vendor)
+
+
+def could_not_tell(vendor: str | None, tool: str, evidence: str | None) -> Problem:
+    summary = _("{tool} gave no usable answer, so labready could not tell what it would have shown.").format(tool=tool)
+    fix = _("Run {tool} yourself to see why; a reboot often cures a stuck driver.").format(tool=tool)
+    return Problem("probe-failed", summary, fix, evidence, vendor)
+
+
+def unhealthy(vendor: str, index: int, state: str) -> Problem:
+    summary = _("{vendor} accelerator {index} reports {state}.")
+    summary = summary.format(vendor=VENDOR_NAMES[vendor], index=index, state=state)
+    if state == "Alarm":
+        fix = _("Working boards often show this. Verification will tell whether it matters.")
+    else:
+        fix = _("Have it reset, or leave it out by naming the others with --gpu.")
+    return Problem("device-unhealthy", summary, fix, vendor=vendor)

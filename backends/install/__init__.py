@@ -1,0 +1,1 @@
+"""Plan -> environment, a module per kind of step."""

@@ -1,0 +1,1 @@
+"""What a lab adds: profiles, desktop integration and tables of many machines."""

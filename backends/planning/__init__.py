@@ -1,0 +1,1 @@
+"""Recipe + Machine + Choices -> Plan. Nothing here reads the machine or the network."""

@@ -1,0 +1,156 @@
+"""Chooses the JAX release and extra for a machine, or says why there is none."""
+
+from dataclasses import replace
+from typing import Any
+
+from packaging.version import Version
+
+from backends.hardware.catalogue import likely_arch
+from backends.hardware.machine import Accelerator
+from backends.i18n import _
+from backends.planning import cards, cuda
+from backends.planning.model import Ask, Build
+from backends.planning.versions import admitted, glibc_fault, no_wheel, numbers, overlaps, python_fault, untested
+from backends.problems import Blocked, Problem
+from resources import table
+
+PACKAGES = ("jax", "jaxlib")
+DEVICES = ("cuda", "rocm")
+
+
+def _known_versions() -> list[str]:
+    return [version for row in table("jax")["release"] for version in row["versions"]]
+
+
+def choose(ask: Ask) -> Build:
+    if ask.device != "cpu" and not ask.platform.startswith("linux"):
+        summary = _("JAX has no GPU build for {platform}.").format(platform=ask.platform)
+        raise no_wheel(summary, _("Use Linux, or WSL2 on this machine.") + " " + _("To go on without it, use --device cpu."))
+    pin = ask.pins.get("jax") or ask.pins.get("jaxlib")
+    if "jax" in ask.pins and "jaxlib" in ask.pins and not overlaps(ask.pins["jax"], ask.pins["jaxlib"]):
+        summary = _("{release} needs {needed}, but {pin} is pinned.")
+        summary = summary.format(release=f"jax{pin}", needed=f"jaxlib{pin}", pin=f"jaxlib{ask.pins['jaxlib']}")
+        raise Blocked(Problem("jax-version-mismatch", summary, _("Change or remove one of the two pins.")))
+    builds, faults = [], []
+    for version in admitted(pin, _known_versions()):
+        try:
+            builds.append(_build(ask, version))
+        except Blocked as fault:
+            faults.append(fault.problems[0])
+    if builds:
+        return max(builds, key=lambda build: (cards.coverage(build.served, ask.gpus), Version(build.version)))
+    if not faults:
+        raise _unknown_release(f"jax{pin}")
+    problem = next((one for one in faults if one.id != "no-matching-wheel"), faults[0])
+    raise Blocked(Problem(problem.id, problem.summary, f"{problem.fix} {_way_out(ask)}".strip()))
+
+
+def _unknown_release(pin: str) -> Blocked:
+    return no_wheel(
+        _("labready knows no release that meets {pin}.").format(pin=pin),
+        _("Pin a release from {oldest} on.").format(oldest=table("jax")["release"][0]["since"]),
+    )
+
+
+def _way_out(ask: Ask) -> str:
+    if ask.device == "cpu":
+        return ""
+    for python in (ask.python, "3.12") if ask.pins.keys() & set(PACKAGES) and not ask.fixed_by_recipe else ():
+        try:
+            free = choose(replace(ask, pins={}, python=python, facts=replace(ask.facts, flavour="")))
+        except Blocked:
+            continue
+        fix = _("jax {version} ({flavour}) runs on this machine as it is: use --pin 'jax=={version}'.")
+        return fix.format(version=free.version, flavour=free.flavour)
+    return _("To go on without it, use --device cpu.")
+
+
+def _build(ask: Ask, version: str) -> Build:
+    rows = [row for row in table("jax")["release"] if Version(row["since"]) <= Version(version)]
+    if not rows:
+        raise _unknown_release(f"jax=={version}")
+    row, name = rows[-1], f"jax {version}"
+    listed = Version(version) <= Version(_known_versions()[-1])
+    platforms = ["linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-aarch64"]
+    if ask.platform not in platforms + (["macos-x86_64"] if row.get("intel_mac") else []):
+        summary = _("{release} is not published for {platform}.").format(release=name, platform=ask.platform)
+        raise no_wheel(summary, _("Use another release or another machine."))
+    lowest, highest = row["python"]
+    if fault := python_fault(ask, name, lowest, highest if listed else "3.99") or glibc_fault(ask, name, row["glibc"]):
+        raise fault
+
+    build = Build("cpu", ask.python, version, packages={"jax": version}, constraints=list(row.get("constraints", [])))
+    if not ask.pins.keys() & set(PACKAGES):
+        build.reasons.append(_("{release} is the newest release known to run on this machine.").format(release=name))
+    elif ask.fixed_by_recipe:
+        build.reasons.append(_("{release} is the release that this project was verified with.").format(release=name))
+    else:
+        build.reasons.append(_("{release} meets your pin.").format(release=name))
+    if ask.device == "cuda":
+        _add_cuda(ask, row, build)
+    elif ask.device == "rocm":
+        _add_rocm(ask, row, build)
+    build.requirements = [f"jax=={version}" if ask.device == "cpu" else f"jax[{build.flavour}]=={version}"]
+    build.size_mb = tuple(table("jax")["size_mb"][ask.device])
+    build.warnings += cards.card_warnings(f"{name} ({build.flavour})", build.served, ask.gpus)
+    build.warnings += [] if listed else [untested(name)]
+    return build
+
+
+def _add_cuda(ask: Ask, row: dict[str, Any], build: Build) -> None:
+    rules, name = table("jax")["cuda"], f"jax {build.version}"
+
+    def has_kernels(gpu: Accelerator, major: int) -> bool:
+        device = cuda.capability(gpu)
+        if device is None:
+            return True
+        toolkit_knows_it = cuda.has_kernels([device], f"{major}.9", device) or cards.is_newer_than_tables(gpu)
+        return toolkit_knows_it and rules["min_arch"][str(major)] <= device <= row.get("max_arch", device)
+
+    extras = {extra: major for extra, major in row["cuda"].items() if ask.facts.flavour in ("", extra)}
+    if row.get("find_links") and not ask.facts.torch_index:  # as unreachable as PyTorch's index is then
+        extras = {}
+    if not extras:
+        summary = _("{release} has no {flavour} build for {platform}.")
+        raise no_wheel(summary.format(release=name, flavour=ask.facts.flavour or "CUDA", platform=ask.platform), "")
+    served = {
+        extra: [gpu for gpu in ask.gpus if has_kernels(gpu, major) and cuda.driver_suffices(ask, major, gpu)]
+        for extra, major in extras.items()
+    }
+    # With a card or a driver that we cannot see, the older CUDA is the safer one.
+    unsure = any(cuda.capability(gpu) is None or gpu.driver is None for gpu in ask.gpus)
+    extra = max(extras, key=lambda one: (cards.coverage(served[one], ask.gpus), extras[one] * (-1 if unsure else 1)))
+    if not served[extra]:
+        gpu = cards.strongest(ask.gpus)
+        majors = [major for major in extras.values() if has_kernels(gpu, major)]
+        raise Blocked(cuda.driver_problem(ask, name, min(majors), gpu) if majors else cards.no_kernels(name, gpu, ""))
+    build.flavour, build.served = extra, served[extra]
+    build.find_links = [row["find_links"]] if "find_links" in row else []
+    reason = _("The {extra} extra serves the {gpus} with driver {driver}.")
+    names = ", ".join(dict.fromkeys(gpu.label for gpu in build.served))
+    build.reasons.append(reason.format(extra=extra, gpus=names, driver=build.served[0].driver or _("unknown")))
+    build.reasons += cuda.toolkit_reason(ask)
+    cap = rules["cudnn_cap"]
+    if any((cuda.capability(gpu) or 999) < cap["below_arch"] for gpu in build.served):
+        build.constraints.append(cap["constraint"])
+        build.reasons.append(_("Newer cuDNN no longer supports this card, hence {cap}.").format(cap=cap["constraint"]))
+
+
+def _add_rocm(ask: Ask, row: dict[str, Any], build: Build) -> None:
+    name = f"jax {build.version}"
+    if "rocm" not in row or ask.platform != "linux-x86_64":
+        summary = _("{release} has no {flavour} build for {platform}.")
+        raise no_wheel(summary.format(release=name, flavour="ROCm", platform=ask.platform), "")
+    ((extra, major),) = row["rocm"].items()
+    targets = [None, *table("jax")["rocm"]["targets"][str(major)]]
+    build.served = [gpu for gpu in ask.gpus if likely_arch(gpu) in targets or cards.is_newer_than_tables(gpu)]
+    if not build.served:
+        raise Blocked(cards.no_kernels(name, cards.strongest(ask.gpus), ""))
+    installed = ask.machine.toolkits.get("rocm")
+    if numbers(installed)[:1] != (major,) and (installed or not ask.facts.described):
+        summary = _("{release} uses the system's ROCm {major}, and this machine has {installed}.")
+        summary = summary.format(release=name, major=major, installed=installed or _("none"))
+        fix = _("Have an administrator install ROCm {major}.").format(major=major)
+        raise Blocked(Problem("system-library-missing", summary, fix))
+    build.flavour = extra
+    build.reasons.append(_("The {extra} extra uses the system's ROCm {major}.").format(extra=extra, major=major))

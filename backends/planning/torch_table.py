@@ -1,0 +1,120 @@
+"""The builds that a torch release has, and the cards that each one serves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from backends.hardware.catalogue import likely_arch
+from backends.hardware.machine import Accelerator
+from backends.planning import cards, cuda
+from backends.planning.model import Ask
+from backends.planning.versions import numbers, older
+from resources import table
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    row: dict[str, Any]
+    listed: bool
+
+    @property
+    def name(self) -> str:
+        return f"torch {self.version}"
+
+    @property
+    def series(self) -> str:
+        return str(self.row["series"])
+
+    def plain(self, platform: str) -> str:
+        """The flavour of the wheel on the package index."""
+        return str(self.row["plain"].get(platform, "mps" if platform == "macos-aarch64" else "cpu"))
+
+    def companion(self, name: str) -> str | None:
+        pair = self.row["versions"].get(self.version)
+        return pair[("torchvision", "torchaudio").index(name)] if pair else None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    release: Release
+    flavour: str
+    with_kernels: list[Accelerator]
+    served: list[Accelerator]
+    """Those of `with_kernels` whose driver is new enough too."""
+    confirmed: bool = True
+    side: bool = False
+    glibc: str = "0"
+    env: dict[str, str] = field(default_factory=dict)
+
+
+def known_versions() -> list[str]:
+    return [version for row in table("torch")["release"] for version in row["versions"]]
+
+
+def release_of(version: str) -> Release | None:
+    """None for one older than the table. One newer than the table is taken to be like the newest."""
+    rows = [row for row in table("torch")["release"] if numbers(row["series"]) <= numbers(version)[:2]]
+    return Release(version, rows[-1], version in rows[-1]["versions"]) if rows else None
+
+
+def candidates(ask: Ask, release: Release) -> Iterator[Candidate]:
+    if ask.device == "cuda":
+        yield from _cuda(ask, release)
+    elif ask.device == "rocm":
+        yield from _rocm(ask, release)
+    elif ask.device == "xpu":
+        if ask.platform in [f"{system}-x86_64" for system in release.row.get("xpu", [])]:
+            yield Candidate(release, "xpu", ask.gpus, ask.gpus)
+    elif ask.device == "mps":
+        if ask.platform == "macos-aarch64":
+            yield Candidate(release, "mps", ask.gpus, ask.gpus)
+    else:
+        plain = release.plain(ask.platform)
+        yield Candidate(release, plain, [], [])
+        if plain.startswith("cu"):
+            yield Candidate(release, "cpu", [], [])
+
+
+def _cuda(ask: Ask, release: Release) -> Iterator[Candidate]:
+    for row in table("torch")["cuda"]:
+        if release.series not in row["series"] or ask.platform not in row["platforms"]:
+            continue
+        for flavour in row["flavours"]:
+            toolkit = cuda.toolkit_of(flavour)
+            with_kernels = [
+                gpu
+                for gpu in ask.gpus
+                if (device := cuda.capability(gpu)) is None or cuda.has_kernels(row["archs"], toolkit, device)
+            ]
+            served = [gpu for gpu in with_kernels if cuda.driver_suffices(ask, numbers(toolkit)[0], gpu)]
+            confirmed, side = not row.get("unconfirmed"), row.get("side", False)
+            yield Candidate(release, flavour, with_kernels, served, confirmed, side, row.get("glibc", "0"))
+
+
+def _compiled_in(target: str | None, series: str, rocm: str) -> bool:
+    rule = table("torch")["rocm"]["targets"].get(target, {})
+    if "since" not in rule or older(series, rule["since"]):
+        return False
+    return not older(rocm, rule.get("rocm_min", "0")) and not older(rule.get("rocm_max"), rocm)
+
+
+def _rocm(ask: Ask, release: Release) -> Iterator[Candidate]:
+    rocm = table("torch")["rocm"]
+    confirmed = release.series not in rocm["unconfirmed"]
+    for version in rocm["flavours"][release.series] if ask.platform == "linux-x86_64" else []:
+        native = [
+            gpu
+            for gpu in ask.gpus
+            if likely_arch(gpu) is None
+            or _compiled_in(likely_arch(gpu), release.series, version)
+            or (cards.is_newer_than_tables(gpu) and not older(version, "7.2"))
+        ]
+        yield Candidate(release, f"rocm{version}", native, native, confirmed)
+        # The override applies to every card, so it serves those that can run as one target, and no others.
+        runs_as = [rocm["targets"].get(likely_arch(gpu), {}).get("runs_as") for gpu in ask.gpus]
+        for target in dict.fromkeys(one for gpu, one in zip(ask.gpus, runs_as, strict=True) if gpu not in native):
+            if target and _compiled_in(target, release.series, version):
+                served = [gpu for gpu, one in zip(ask.gpus, runs_as, strict=True) if target in (one, likely_arch(gpu))]
+                env = {"HSA_OVERRIDE_GFX_VERSION": f"{target[3:-2]}.{target[-2]}.{target[-1]}"}
+                yield Candidate(release, f"rocm{version}", served, served, confirmed, env=env)

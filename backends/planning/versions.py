@@ -1,0 +1,75 @@
+"""Version arithmetic that the frameworks' tables share."""
+
+import re
+from collections.abc import Iterable
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from backends.i18n import _
+from backends.planning.model import Ask, exact_version
+from backends.problems import Blocked, Problem
+
+
+def numbers(text: str | None) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d{1,9}", text or ""))
+
+
+def older(version: str | None, floor: str) -> bool:
+    """False where the version is unknown, and where it is cut too short to tell."""
+    known = numbers(version)
+    return bool(known) and known < numbers(floor)[: len(known)]
+
+
+def admitted(pin: SpecifierSet | None, known: Iterable[str]) -> list[str]:
+    """The versions that a pin admits, newest first. One that it names beyond `known` is tried as well."""
+    versions = sorted(known, key=Version, reverse=True)
+    if not pin:
+        return versions
+    plain = SpecifierSet(",".join(str(one).partition("+")[0] for one in pin))
+    listed = [version for version in versions if plain.contains(version)]
+    bounds = [one.version.removesuffix(".*") for one in plain if one.operator in ("==", ">=", "~=")]
+    try:
+        named = [str(Version(exact_version(plain) or bound)) for bound in bounds]
+    except InvalidVersion:
+        return listed
+    return listed or [version for version in named[:1] if plain.contains(version, prereleases=True)]
+
+
+def overlaps(one: SpecifierSet, other: SpecifierSet) -> bool:
+    """Whether a version can meet both. Trying each bound and its neighbours is enough for pins as people write them."""
+    both = one & other
+    bounds = [numbers(part.version.partition("+")[0]) for part in both]
+    trials = ["0", *(".".join(map(str, (*bound, 0, 0)[:3] + extra)) for bound in bounds for extra in ((), (1,)))]
+    return any(both.contains(version, prereleases=True) for version in [*trials, *filter(None, [exact_version(both)])])
+
+
+def no_wheel(summary: str, fix: str) -> Blocked:
+    return Blocked(Problem("no-matching-wheel", summary, fix))
+
+
+def python_fault(ask: Ask, release: str, lowest: str, highest: str) -> Blocked | None:
+    if numbers(lowest) <= numbers(ask.python) <= numbers(highest):
+        return None
+    return no_wheel(
+        _("{release} has no wheel for Python {python}.").format(release=release, python=ask.python),
+        _("Use --python with a version from {lowest} to {highest}.").format(lowest=lowest, highest=highest),
+    )
+
+
+def glibc_fault(ask: Ask, release: str, floor: str) -> Blocked | None:
+    if not ask.platform.startswith("linux") or (ask.machine.glibc != "musl" and not older(ask.machine.glibc, floor)):
+        return None
+    summary = _("{release} needs glibc {floor}, and this system has {glibc}.")
+    return no_wheel(
+        summary.format(release=release, floor=floor, glibc=ask.machine.glibc),
+        _("Use a newer distribution, or a container with one."),
+    )
+
+
+def untested(release: str) -> Problem:
+    return Problem(
+        "untested-release",
+        _("{release} is newer than labready's tables, or is listed there as unconfirmed.").format(release=release),
+        _("It is tried all the same, and verification decides."),
+    )

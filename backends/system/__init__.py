@@ -1,0 +1,1 @@
+"""Child processes, downloads, credentials and files."""

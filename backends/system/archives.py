@@ -1,0 +1,82 @@
+"""Unpacks archives as streams, and never outside their folder."""
+
+import asyncio
+import os
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from backends.i18n import _
+from backends.problems import Failed, Problem
+from backends.system.files import remove
+
+_CHUNK_BYTES = 4 << 20
+
+
+def _refused(archive: Path, reason: str) -> Failed:
+    return Failed(
+        Problem(
+            "bad-archive",
+            _("{file} cannot be unpacked: {reason}").format(file=archive.name, reason=reason),
+            _("Get the file again from a source that you trust."),
+        )
+    )
+
+
+def _inside(archive: Path, folder: Path, name: str) -> Path:
+    parts = PurePosixPath(name.replace("\\", "/"))
+    if parts.is_absolute() or ".." in parts.parts or (os.name == "nt" and ":" in name):
+        raise _refused(archive, _("its entry {name} points outside the folder.").format(name=name))
+    return folder.joinpath(*parts.parts)
+
+
+def _write(source: IO[bytes], target: Path, mode: int) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with source, target.open("wb") as file:
+        shutil.copyfileobj(source, file, _CHUNK_BYTES)
+    if mode & 0o100:
+        target.chmod(0o755)
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """Unpacks a zip or a tar. A link becomes a copy of the member that it names, so none can lead outside."""
+    try:
+        if zipfile.is_zipfile(archive):
+            with zipfile.ZipFile(archive) as zipped:
+                for entry in zipped.infolist():
+                    target = _inside(archive, folder, entry.filename)
+                    if not entry.is_dir():
+                        _write(zipped.open(entry), target, entry.external_attr >> 16)
+            return
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                target = _inside(archive, folder, member.name)
+                if source := tar.extractfile(member):
+                    _write(source, target, member.mode)
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError, RecursionError) as error:
+        raise _refused(archive, str(error)) from error
+
+
+def unpack_sdist(archive: Path, scratch: Path) -> Path:
+    """Returns the single folder that a source archive holds."""
+    remove(scratch)
+    unpack(archive, scratch)
+    entries = list(scratch.iterdir())
+    return entries[0] if len(entries) == 1 and entries[0].is_dir() else scratch
+
+
+async def decompress_zstd(archive: Path, target: Path, on_progress: Callable[[float], None]) -> None:
+    import zstandard
+
+    total = max(archive.stat().st_size, 1)
+    decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)
+    try:
+        with archive.open("rb") as packed, target.open("wb") as file:
+            reader = decompressor.stream_reader(packed, read_across_frames=True)
+            while await asyncio.to_thread(lambda: file.write(reader.read(_CHUNK_BYTES))):
+                on_progress(packed.tell() / total)
+    except zstandard.ZstdError as error:
+        raise _refused(archive, str(error)) from error

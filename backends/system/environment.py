@@ -1,0 +1,67 @@
+"""The variables that children start with."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+
+# Whatever would point a child at another environment, or change what the one resolution installs.
+_DROPPED = frozenset(
+    {
+        *("PYTHONPATH", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONWARNINGS"),
+        *("VIRTUAL_ENV", "CONDA_PREFIX", "__PYVENV_LAUNCHER__", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"),
+        *("PIP_CONSTRAINT", "PIP_TARGET", "PIP_PREFIX", "PIP_USER", "PIP_PYTHON", "PIP_REQUIREMENT", "PIP_ROOT"),
+        *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_TORCH_BACKEND"),
+        *("UV_INDEX_STRATEGY", "UV_NO_SOURCES", "UV_NO_VERIFY_HASHES", "UV_PROJECT", "UV_WORKING_DIR", "FORCE_COLOR"),
+    }
+)
+# A desktop starts programs with a bare PATH, and vendors install their tools off it.
+_MORE_PATH = (
+    *("~/.local/bin", "/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin"),
+    *("/opt/homebrew/bin", "/usr/lib/wsl/lib", "/usr/local/cuda/bin", "/opt/rocm/bin"),
+)
+_MORE_PATH_WINDOWS = (r"%ProgramFiles%\NVIDIA Corporation\NVSMI", r"%ProgramFiles%\Git\cmd")
+
+
+def user_environment() -> dict[str, str]:
+    """The user's own variables, without what the self-contained application set for itself."""
+    variables = dict(os.environ)
+    bundle = getattr(sys, "_MEIPASS", None)
+    if bundle:
+        for name, value in os.environ.items():
+            if name.startswith("_PYI"):
+                del variables[name]
+            elif name.endswith("LIBRARY_PATH_ORIG"):
+                variables.pop(name)
+            elif bundle in value and name not in ("PWD", "OLDPWD"):
+                kept = os.pathsep.join(part for part in value.split(os.pathsep) if not part.startswith(bundle))
+                variables.update({name: kept}) if kept else variables.pop(name)
+    return variables
+
+
+def search_path() -> str:
+    more = _MORE_PATH_WINDOWS if os.name == "nt" else _MORE_PATH
+    folders = [*user_environment().get("PATH", "").split(os.pathsep), *map(os.path.expanduser, more)]
+    return os.pathsep.join(dict.fromkeys(os.path.expandvars(folder) for folder in folders if folder))
+
+
+def child_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    variables = {
+        name: value
+        for name, value in user_environment().items()
+        if name not in _DROPPED and not name.startswith("LABREADY_TOKEN_")
+    }
+    variables.update(
+        PATH=search_path(),
+        PYTHONUNBUFFERED="1",
+        PYTHONIOENCODING="utf-8:backslashreplace",
+        PYTHONUTF8="1",
+        PYTHONNOUSERSITE="1",
+        NO_COLOR="1",
+    )
+    return variables | dict(extra or {})
+
+
+def which(*programs: str) -> str | None:
+    path = search_path()
+    return next(filter(None, (shutil.which(program, path=path) for program in programs)), None)

@@ -1,0 +1,108 @@
+"""Small file operations that must be safe against a kill or a full disk."""
+
+import hashlib
+import os
+import shutil
+import socket
+import stat
+import sys
+from pathlib import Path
+
+
+def write_atomic(path: Path, content: str | bytes, mode: int | None = None) -> bool:
+    """Replaces the file in one move, and never writes into it: it may be a hard link into uv's cache.
+
+    Returns whether anything changed.
+    """
+    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if mode is not None:
+            temporary.chmod(mode)
+        os.replace(temporary, path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    return True
+
+
+def link_target(link: Path) -> Path | None:
+    try:
+        return link.parent / os.readlink(link).removeprefix("\\\\?\\")
+    except (OSError, ValueError):
+        return None
+
+
+def link_folder(link: Path, target: Path) -> None:
+    """Points `link` at `target`: in one move with a symbolic link, or with a junction on Windows."""
+    if link_target(link) == target:
+        return
+    if sys.platform == "win32":
+        import _winapi
+
+        remove(link)
+        _winapi.CreateJunction(str(target), str(link))
+        return
+    temporary = link.with_name(f".{link.name}.tmp")
+    temporary.unlink(missing_ok=True)
+    temporary.symlink_to(os.path.relpath(target, link.parent), target_is_directory=True)
+    os.replace(temporary, link)
+
+
+def remove(path: Path) -> None:
+    """Deletes a file, a link (not what it points at) or a tree, if it is there."""
+    if link_target(path) is not None and sys.platform == "win32":
+        path.rmdir()
+    elif path.is_symlink() or path.is_file():
+        path.unlink()
+    elif path.exists():
+        shutil.rmtree(path, ignore_errors=True)
+        if path.exists():  # git marks its objects read-only, which stops deletion on Windows
+            for leftover in path.rglob("*"):
+                if not leftover.is_symlink():
+                    leftover.chmod(stat.S_IRWXU)
+            shutil.rmtree(path)
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(candidate for candidate in (path, *path.parents) if os.path.exists(candidate))
+
+
+def free_bytes(path: Path) -> int:
+    return shutil.disk_usage(nearest_existing(path)).free
+
+
+def tree_bytes(path: Path) -> int:
+    if not path.is_dir() or path.is_symlink():
+        return path.lstat().st_size if os.path.lexists(path) else 0
+    return sum(os.lstat(os.path.join(folder, name)).st_size for folder, _, names in os.walk(path) for name in names)
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("LABREADY_CACHE_DIR") or platformdirs.user_cache_dir("labready", appauthor=False))
+
+
+def state_folder() -> Path:
+    import platformdirs
+
+    return Path(platformdirs.user_data_dir("labready", appauthor=False))
+
+
+def host_name() -> str:
+    return socket.gethostname()

@@ -1,0 +1,198 @@
+"""The one place that starts child processes."""
+
+import asyncio
+import codecs
+import os
+import re
+import signal
+import subprocess
+import sys
+import uuid
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from backends.system import secrets, tree
+from backends.system.environment import child_environment
+from backends.system.text import ANSI
+from backends.system.threads import in_background
+
+Command = Sequence[str | Path]
+OnLines = Callable[[list[str]], None]
+
+RUN_ID = uuid.uuid4().hex
+"""In every child's environment, so that a later run can find what a killed one left behind."""
+
+_LONGEST_LINE = 1 << 20
+_DRAIN_S = 0.5
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+@dataclass(frozen=True)
+class Result:
+    code: int | None
+    """None where the program could not be started, or was ended at its deadline."""
+    output: str
+    """The end of what it printed."""
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0
+
+    @property
+    def signal_name(self) -> str | None:
+        if self.code is None or self.code >= 0:
+            return None
+        known = {member.value: member.name for member in signal.Signals}
+        return known.get(-self.code, str(-self.code))
+
+
+class _Reader(asyncio.SubprocessProtocol):
+    def __init__(self, on_lines: OnLines | None, keep_lines: int, redact: bool) -> None:
+        self.exited, self.closed = asyncio.Event(), asyncio.Event()
+        self.tail: deque[str] = deque(maxlen=keep_lines)
+        self.error: Exception | None = None
+        self._on_lines, self._redact = on_lines, redact
+        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+        self._partial = ""
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        text = self._partial + self._decoder.decode(data)
+        # A carriage return at the very end may be the first half of CRLF.
+        cut = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+        if not cut and len(text) > _LONGEST_LINE:
+            cut = len(text)
+        self._partial = text[cut:]
+        self._deliver(text[:cut])
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self.flush()
+        self.closed.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def flush(self) -> None:
+        rest, self._partial = self._partial + self._decoder.decode(b"", final=True), ""
+        self._deliver(rest)
+
+    def _deliver(self, text: str) -> None:
+        if not text or self.error:
+            return
+        text = ANSI.sub("", text) if "\x1b" in text else text
+        text = secrets.redact(text) if self._redact else text
+        lines = _LINE_END.split(text) if "\r" in text else text.split("\n")
+        if not lines[-1]:
+            lines.pop()
+        self.tail.extend(lines)
+        try:
+            if self._on_lines:
+                self._on_lines(lines)
+        except Exception as error:  # the loop would swallow it; run() raises it instead
+            self.error = error
+            self.exited.set()
+
+
+def _apart() -> dict[str, Any]:
+    """Its own session: Ctrl-C reaches us alone, and the child can ask nothing on our terminal."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    return {"start_new_session": True}
+
+
+async def run(
+    command: Command,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    timeout_s: float | None = None,
+    on_lines: OnLines | None = None,
+    keep_lines: int = 400,
+    redact: bool = True,
+) -> Result:
+    """Runs it to its end. A deadline or a cancellation ends its whole tree, and waits for that."""
+    mark = f"{RUN_ID}.{uuid.uuid4().hex[:8]}"
+    variables = {**(child_environment() if env is None else env), tree.MARK: mark}
+    reader = _Reader(on_lines, keep_lines, redact)
+    try:
+        transport, _protocol = await asyncio.get_running_loop().subprocess_exec(
+            lambda: reader,
+            *map(str, command),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=variables,
+            cwd=cwd,
+            **_apart(),
+        )
+    except OSError as error:
+        return Result(None, f"{command[0]}: {error.strerror}")
+    timed_out = False
+    try:
+        timed_out = not await _set_within(reader.exited, timeout_s)
+        if not timed_out:
+            await _set_within(reader.closed, _DRAIN_S)
+    finally:
+        # Still running, or gone while a descendant keeps its pipe open.
+        if transport.get_returncode() is None or not reader.closed.is_set():
+            await to_the_end(asyncio.ensure_future(_end(transport.get_pid(), mark, reader)))
+        transport.close()
+    reader.flush()
+    if reader.error:
+        raise reader.error
+    return Result(None if timed_out else transport.get_returncode(), "\n".join(reader.tail), timed_out)
+
+
+async def _set_within(event: asyncio.Event, timeout_s: float | None) -> bool:
+    waiting = asyncio.ensure_future(event.wait())
+    try:
+        await asyncio.wait([waiting], timeout=timeout_s)
+    finally:
+        waiting.cancel()
+    return event.is_set()
+
+
+async def _end(pid: int, mark: str, reader: _Reader) -> None:
+    await asyncio.to_thread(tree.end, mark, [pid])
+    await _set_within(reader.exited, _DRAIN_S)
+    await _set_within(reader.closed, _DRAIN_S)
+
+
+async def to_the_end(task: "asyncio.Future[Any]") -> None:
+    """Waits for a clean-up even through a second Ctrl-C, then passes that cancellation on."""
+    cancelled = False
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            cancelled = True
+    if cancelled:
+        raise asyncio.CancelledError
+
+
+def start_detached(command: Command, *, env: Mapping[str, str], cwd: Path, log: Path | None = None) -> int:
+    """Starts a program that outlives labready, and returns its process id."""
+    with open(log or os.devnull, "ab") as output:
+        child = subprocess.Popen(
+            [str(part) for part in command],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=dict(env),
+            cwd=cwd,
+            **_apart(),
+        )
+    in_background(child.wait)  # or it would linger as a zombie while the window is open
+    return child.pid
+
+
+def hand_over(command: Sequence[str], env: Mapping[str, str]) -> int:
+    """Gives our terminal, our signals and our exit code to the user's own command."""
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return subprocess.call(command, env=dict(env))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execve(command[0], list(command), dict(env))

@@ -1,0 +1,33 @@
+"""Keeps secrets out of everything that is shown or written."""
+
+import base64
+import os
+import re
+from urllib.parse import quote
+
+MASK = "****"
+_known: set[str] = set()
+_IN_ADDRESS = re.compile(r"(?<=://)(?!git@)[^/\s\"'<>]{1,2000}@")
+_IN_QUERY = re.compile(r"(?i)([?&](?:\w*token|\w*key|[\w-]*signature|sig|password)=)[^&\s\"'<>]+")
+_WELL_KNOWN = re.compile(r"(?:hf_[A-Za-z0-9]{30,}|ghp_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,})")
+_SECRET_NAME = re.compile(r"(?i)^LABREADY_TOKEN_|(?:TOKEN|PASSWORD|PASSWD|SECRET|API_KEY|ACCESS_KEY)$")
+
+
+def remember(secret: str, user: str = "") -> None:
+    # Masking a very short secret would damage ordinary text, and show where the secret occurs in it.
+    if len(secret) >= 6:
+        _known.update((secret, quote(secret, safe=""), base64.b64encode(f"{user}:{secret}".encode()).decode()))
+
+
+def remember_environment() -> None:
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name) and len(value) >= 8:
+            remember(value)
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    if "://" in text:
+        text = _IN_QUERY.sub(rf"\1{MASK}", _IN_ADDRESS.sub(f"{MASK}@", text))
+    return _WELL_KNOWN.sub(MASK, text)

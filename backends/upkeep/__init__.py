@@ -1,0 +1,1 @@
+"""What is done to a folder after it is set up."""

@@ -1,0 +1,20 @@
+"""The entry point. It makes sure that `app`, `backends` and the rest are ours before importing them."""
+
+import os
+import sys
+
+
+def main() -> None:
+    # Our packages have common names, so the working folder and PYTHONPATH go behind our own folder.
+    home = os.path.dirname(os.path.abspath(__file__))
+    foreign = {os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)}
+    foreign = (foreign | {os.getcwd()}) - {home}
+    sys.path.sort(key=lambda entry: os.path.abspath(entry) in foreign)
+
+    from app.cli import run
+
+    sys.exit(run(sys.argv[1:]))
+
+
+if __name__ == "__main__":
+    main()
