@@ -39,6 +39,10 @@ class CheckResult(Struct):
     earlier: bool = False
     """True where the result is that of an earlier run, made on `date`."""
 
+    @property
+    def place(self) -> str:
+        return "" if not self.device else self.device if self.index is None else f"{self.device}:{self.index}"
+
 
 class Report(Struct, kw_only=True):
     format: int = 1

@@ -13,7 +13,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
 
-import filelock
 import httpx
 
 from backends.events import Note, Sink
@@ -21,18 +20,11 @@ from backends.i18n import _
 from backends.problems import Failed, Problem
 from backends.system import credentials
 from backends.system.secrets import redact
-from backends.system.sources import Sources, local_path
+from backends.system.sources import Sources, local_path, retries, stall_s
+from backends.system.tasks import alone_with
 
 _CHUNK_BYTES = 1 << 20
 _TRY_AGAIN = (408, 425, 429, 500, 502, 503, 504)
-
-
-def stall_s() -> float:
-    return float(os.environ.get("LABREADY_STALL_SECONDS") or 30)
-
-
-def retries() -> int:
-    return int(os.environ.get("LABREADY_RETRIES") or 5)
 
 
 @dataclass(frozen=True)
@@ -230,30 +222,12 @@ async def _receive(transfer: _Transfer, sources: Sources, sink: Sink) -> None:
                 await asyncio.sleep(wait_s)
 
 
-@asynccontextmanager
-async def _alone_with(target: Path) -> AsyncIterator[None]:
-    """Two projects that share a cache or a data folder may want one file at the same time."""
-    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"), thread_local=False)
-    while True:
-        try:
-            lock.acquire(timeout=0)
-            break
-        except filelock.Timeout:
-            await asyncio.sleep(0.5)
-    try:
-        yield
-    finally:
-        if target.exists() and os.name != "nt":
-            Path(lock.lock_file).unlink(missing_ok=True)
-        lock.release()
-
-
 async def fetch(
     wanted: Wanted, sources: Sources, sink: Sink, on_bytes: Callable[[int], None] = lambda done: None
 ) -> Path:
     """A file at the target is always whole: it gets that name only after its hash is right."""
     wanted.target.parent.mkdir(parents=True, exist_ok=True)
-    async with _alone_with(wanted.target):
+    async with alone_with(wanted.target):
         if wanted.target.exists():
             on_bytes(wanted.target.stat().st_size)
             return wanted.target

@@ -132,9 +132,9 @@ async def run(
         return Result(None, f"{command[0]}: {error.strerror}")
     timed_out = False
     try:
-        timed_out = not await _set_within(reader.exited, timeout_s)
+        timed_out = not await set_within(reader.exited, timeout_s)
         if not timed_out:
-            await _set_within(reader.closed, _DRAIN_S)
+            await set_within(reader.closed, _DRAIN_S)
     finally:
         # Still running, or gone while a descendant keeps its pipe open.
         if transport.get_returncode() is None or not reader.closed.is_set():
@@ -146,7 +146,7 @@ async def run(
     return Result(None if timed_out else transport.get_returncode(), "\n".join(reader.tail), timed_out)
 
 
-async def _set_within(event: asyncio.Event, timeout_s: float | None) -> bool:
+async def set_within(event: asyncio.Event, timeout_s: float | None) -> bool:
     waiting = asyncio.ensure_future(event.wait())
     try:
         await asyncio.wait([waiting], timeout=timeout_s)
@@ -157,8 +157,8 @@ async def _set_within(event: asyncio.Event, timeout_s: float | None) -> bool:
 
 async def _end(pid: int, mark: str, reader: _Reader) -> None:
     await asyncio.to_thread(tree.end, mark, [pid])
-    await _set_within(reader.exited, _DRAIN_S)
-    await _set_within(reader.closed, _DRAIN_S)
+    await set_within(reader.exited, _DRAIN_S)
+    await set_within(reader.closed, _DRAIN_S)
 
 
 async def to_the_end(task: "asyncio.Future[Any]") -> None:

@@ -2,12 +2,12 @@
 
 import configparser
 import os
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote, urlsplit
 
 from backends.system import credentials
 from backends.system.text import decode
@@ -26,8 +26,8 @@ class Sources:
     hugging_face: str = ""
     conda_channel: str = "conda-forge"
     index_only: bool = False
-    overrides_uv: bool = False
-    """The index was chosen here, so those of the user's uv settings play no part."""
+    offline: bool = False
+    """Everything comes from a bundle."""
     network: dict[str, str] = field(default_factory=dict)
     """Proxy and certificate variables, in the spelling of every tool that we start."""
     insecure_hosts: tuple[str, ...] = ()
@@ -40,9 +40,18 @@ class Sources:
         return f"{self.torch.rstrip('/')}/{flavour}"
 
 
+def stall_s() -> float:
+    return float(os.environ.get("LABREADY_STALL_SECONDS") or 30)
+
+
+def retries() -> int:
+    return int(os.environ.get("LABREADY_RETRIES") or 5)
+
+
 def local_path(address: str) -> Path | None:
     if address.startswith("file:"):
-        return Path(url2pathname(urlsplit(address).path))
+        path = unquote(urlsplit(address).path)
+        return Path(path.lstrip("/") if os.name == "nt" else path)
     return Path(address) if os.path.isabs(address) else None
 
 
@@ -82,7 +91,6 @@ def find_sources(index_url: str | None, mirror: str | None, index_only: bool) ->
         hugging_face=credentials.take_from(rest["hugging_face"]).rstrip("/"),
         conda_channel=rest["conda"],
         index_only=index_only,
-        overrides_uv=bool(chosen),
         network=_network_variables(pip),
         insecure_hosts=(*pip.get("trusted-host", "").split(), *os.environ.get("UV_INSECURE_HOST", "").split()),
     )
@@ -156,6 +164,11 @@ def _uv_settings() -> dict[str, str]:
     config = uv_config()
     config |= config.get("pip", {})
     listed = [entry for entry in config.get("index", []) if not entry.get("explicit")]
+    for entry in listed:
+        name = "UV_INDEX_" + re.sub(r"\W", "_", entry.get("name", "")).upper()
+        if password := os.environ.get(f"{name}_PASSWORD"):
+            user = os.environ.get(f"{name}_USERNAME", "__token__")
+            credentials.hold(credentials.host_of(entry["url"]), credentials.Credential(user, password))
 
     def given(*names: str) -> list[str]:
         words = [word for name in names for word in os.environ.get(name, "").split()]

@@ -1,7 +1,10 @@
-"""Work that runs side by side and ends together."""
+"""Work that runs side by side: ending together, and taking turns."""
 
 import asyncio
-from collections.abc import Awaitable
+import os
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from backends.system.process import to_the_end
@@ -24,3 +27,23 @@ async def together(*jobs: Awaitable[T]) -> list[T]:
         for task in tasks:
             task.cancel()
         await to_the_end(asyncio.gather(*tasks, return_exceptions=True))
+
+
+@asynccontextmanager
+async def alone_with(target: Path) -> AsyncIterator[None]:
+    """Two projects that share a cache or a data folder may want one file at the same time."""
+    import filelock
+
+    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"), thread_local=False)
+    while True:
+        try:
+            lock.acquire(timeout=0)
+            break
+        except filelock.Timeout:
+            await asyncio.sleep(0.5)
+    try:
+        yield
+    finally:
+        if target.exists() and os.name != "nt":
+            Path(lock.lock_file).unlink(missing_ok=True)
+        lock.release()

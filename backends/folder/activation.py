@@ -1,0 +1,91 @@
+"""Entering an environment: the activation scripts, and the same variables for a child of ours."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from backends.folder.layout import Folder
+from backends.folder.record import Environment
+from backends.i18n import _
+from backends.planning.script import powershell_quote
+from backends.problems import Failed, Problem
+from backends.system import process, tree
+from backends.system.environment import which
+
+_PREPENDED = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
+
+
+def variables_of(folder: Folder, environment: Environment) -> dict[str, str]:
+    """Paths are the real ones: a job started through the link would import from the next environment after a switch."""
+    prefix = folder.prefix_of(environment.id)
+    programs = [str(Path(environment.python).parent)]
+    if os.name == "nt" and environment.kind == "conda":
+        programs += [str(prefix / "Library" / "bin"), str(prefix / "Scripts")]
+    # As an address, because both tools split these variables at spaces.
+    constraints = (folder.home_of(environment.id) / "constraints.txt").as_uri()
+    return environment.env | {
+        "PATH": os.pathsep.join(filter(None, [*programs, environment.env.get("PATH")])),
+        "CONDA_PREFIX" if environment.kind == "conda" else "VIRTUAL_ENV": str(prefix),
+        "PIP_CONSTRAINT": constraints,
+        "UV_CONSTRAINT": constraints,
+        "LABREADY_DEVICE": environment.device,
+    }
+
+
+def _unset(environment: Environment) -> list[str]:
+    return ["PYTHONHOME", *(["VIRTUAL_ENV"] if environment.kind == "conda" else [])]
+
+
+def shell_script(folder: Folder, environment: Environment, title: str) -> str:
+    variables = variables_of(folder, environment)
+    names = [*variables, *_unset(environment), "PS1"]
+    lines = ["# Written by labready. Use it as `. activate.sh`, and leave with `deactivate`."]
+    lines += ["if command -v deactivate >/dev/null 2>&1; then deactivate >/dev/null 2>&1 || :; fi"]
+    lines += [f'_labready_had_{name}=${{{name}+1}} _labready_old_{name}="${{{name}-}}"' for name in names]
+    lines += ["deactivate() {"]
+    for name in names:
+        restore = f'{"export " * (name != "PS1")}{name}="$_labready_old_{name}"'
+        lines += [f'    if [ -n "$_labready_had_{name}" ]; then {restore}; else unset {name}; fi']
+        lines += [f"    unset _labready_had_{name} _labready_old_{name}"]
+    lines += ["    unset -f deactivate", "    hash -r 2>/dev/null || :", "}"]
+    lines += [f". {shlex.quote(script)}" for script in environment.env_scripts]
+    for name, value in variables.items():
+        lines.append(f"export {name}={shlex.quote(value)}" + (f'"${{{name}:+:${name}}}"' if name in _PREPENDED else ""))
+    lines += [f"unset {' '.join(_unset(environment))}", f'PS1={shlex.quote(f"({title}) ")}"${{PS1-}}"']
+    return "\n".join([*lines, "hash -r 2>/dev/null || :", ""])
+
+
+def powershell_script(folder: Folder, environment: Environment) -> str:
+    lines = ["\ufeff# Written by labready. Use it as `. .\\activate.ps1`."]  # without the mark, 5.1 reads it as ANSI
+    for name, value in variables_of(folder, environment).items():
+        rest = f' + $(if ($env:{name}) {{ [IO.Path]::PathSeparator + $env:{name} }})' if name in _PREPENDED else ""
+        lines.append(f"$env:{name} = {powershell_quote(value)}{rest}")
+    return "\n".join([*lines, *(f"$env:{name} = $null" for name in _unset(environment)), ""])
+
+
+async def source_scripts(scripts: list[str], python: str, base: Mapping[str, str]) -> dict[str, str]:
+    """The variables after a vendor's own set-up scripts. Their paths are arguments, never part of the shell's text."""
+    variables = dict(base)
+    for script in scripts:
+        dump = "import json, os; print(); print(json.dumps(dict(os.environ)))"
+        text = 'script=$1 python=$2 dump=$3; set --; [ -r "$script" ] || exit 2; . "$script"; exec "$python" -I -c "$dump"'
+        command = [which("bash") or "bash", "-c", text, "bash", script, python, dump]
+        result = await process.run(command, env=variables, timeout_s=60, redact=False)
+        try:
+            variables = json.loads(result.output.rpartition("\n")[2])
+        except ValueError:
+            summary = _("The set-up script {script} is missing or did not finish.").format(script=script)
+            fix = _("Install the vendor's toolkit again, then run `labready repair`.")
+            raise Failed(Problem("env-script-failed", summary, fix)) from None
+        variables.pop(tree.MARK, None)
+    return variables
+
+
+async def activated(folder: Folder, environment: Environment, base: Mapping[str, str]) -> dict[str, str]:
+    variables = await source_scripts(environment.env_scripts, environment.python, base)
+    for name, value in variables_of(folder, environment).items():
+        rest = variables.get(name) if name in _PREPENDED else None
+        variables[name] = os.pathsep.join(filter(None, (value, rest)))
+    return {name: value for name, value in variables.items() if name not in _unset(environment)}

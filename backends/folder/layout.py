@@ -1,0 +1,96 @@
+"""Where things lie in a project folder."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from backends.folder.record import Environment, Record, read_record, write_record
+from backends.i18n import _
+from backends.problems import invalid
+
+PUBLISHED = ("activate.sh", "activate.ps1", "pylock.toml")
+"""Copies of the current environment's own files."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def link(self) -> Path:
+        return self.path / "env"
+
+    @property
+    def source(self) -> Path:
+        return self.path / "src"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def own(self) -> Path:
+        return self.path / ".labready"
+
+    @property
+    def builds(self) -> Path:
+        return self.own / "envs"
+
+    @property
+    def logs(self) -> Path:
+        return self.own / "logs"
+
+    @property
+    def scratch(self) -> Path:
+        return self.own / "scratch"
+
+    @property
+    def record_file(self) -> Path:
+        return self.own / "record.json"
+
+    def home_of(self, id: int) -> Path:
+        """Holds one environment, with its lock, constraints and activation scripts."""
+        return self.builds / str(id)
+
+    def prefix_of(self, id: int) -> Path:
+        return self.home_of(id) / "env"
+
+    def linked_python(self, environment: Environment) -> str:
+        return str(self.link / Path(environment.python).relative_to(self.prefix_of(environment.id)))
+
+    def read(self) -> Record | None:
+        record = read_record(self.record_file)
+        if record and os.path.realpath(record.path) != os.path.realpath(self.path):
+            summary = _("This folder was set up as {old}, and an environment does not survive a move or a copy.")
+            fix = _("Move it back, or set the project up in a new folder; --lock with its pylock.toml repeats it.")
+            raise invalid(summary.format(old=record.path), fix, "folder-moved")
+        return record
+
+    def require(self) -> Record:
+        if record := self.read():
+            return record
+        summary = _("{folder} is not a folder that labready has set up.").format(folder=self.path)
+        raise invalid(summary, _("`labready list` shows those."), "not-set-up")
+
+    def write(self, record: Record) -> None:
+        write_record(self.record_file, record)
+
+
+def folder_at(path: str) -> Folder:
+    """Under the name that it was set up with, so that the recorded paths hold through any link."""
+    absolute = Path(os.path.abspath(os.path.expanduser(path)))
+    record = Folder(absolute).read()
+    return Folder(Path(record.path) if record else absolute)
+
+
+def default_folder(project: str) -> str:
+    return str(Path.home() / "labready" / project)
+
+
+def require_current(folder: Folder, record: Record) -> Environment:
+    if record.current:
+        return record.current
+    summary = _("{folder} has no proven environment yet.").format(folder=folder.path)
+    if record.pending:
+        raise invalid(summary, _("Run `labready verify` on the machine that it is meant for."), "not-set-up")
+    raise invalid(summary, _("Run the set-up again; it continues where it stopped."), "not-set-up")

@@ -1,0 +1,109 @@
+"""What labready remembers of a project folder. docs/formats.md describes the file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from backends.hardware.machine import Accelerator
+from backends.i18n import _
+from backends.planning.layers import Situation
+from backends.problems import Problem, invalid
+from backends.report import CheckResult
+from backends.system.files import write_atomic
+
+FORMAT = 1
+
+
+class Environment(Struct, kw_only=True):
+    """One built environment, with all that is needed to activate it and to verify it again."""
+
+    id: int
+    kind: str
+    python: str
+    """The interpreter's real path."""
+    site_packages: str
+    fingerprint: str
+    """Of all that decides which files it holds."""
+    torch_index: bool = True
+    installed: dict[str, str] = {}
+    """What labready put there; anything else was added by the user."""
+    protected: list[str] = []
+    overlays: dict[str, str] = {}
+    built: str = ""
+
+    recipe: str = ""
+    choices: dict[str, Any] = {}
+    given: dict[str, Any] = {}
+    situation: Situation | None = None
+    host: str = ""
+    device: str = "cpu"
+    build: str = ""
+    accelerators: list[Accelerator] = []
+    packages: dict[str, str] = {}
+    env: dict[str, str] = {}
+    env_scripts: list[str] = []
+    values: dict[str, str] = {}
+    missing: list[Problem] = []
+
+    proof: str = ""
+    """Of all that the checks depended on when they last passed; empty where they last failed."""
+    checks: list[CheckResult] = []
+
+
+class Stamp(Struct):
+    """A data file whose hash was right, at this size and time."""
+
+    size_bytes: int
+    modified_ns: int
+    sha256: str
+
+
+class Record(Struct, kw_only=True):
+    format: int = FORMAT
+    project: str
+    host: str
+    path: str
+    """Where the folder was made. An environment does not survive a move."""
+    first_choices: dict[str, Any] = {}
+    """Those of the latest attempt, until an environment exists to hold them."""
+    source_origin: str = ""
+    """Where DIR/src came from, if labready put it there."""
+    source_state: str = ""
+    """Its commit, or a digest of its files, as it arrived."""
+    placed: dict[str, str] = {}
+    stamps: dict[str, Stamp] = {}
+    last_id: int = 0
+    current: Environment | None = None
+    previous: Environment | None = None
+    pending: Environment | None = None
+    """Installed for another machine, and not verified there yet."""
+
+    @property
+    def newest(self) -> Environment | None:
+        return self.pending or self.current
+
+
+def read_record(path: Path) -> Record | None:
+    try:
+        document = json.loads(path.read_bytes())
+        if isinstance(document, dict) and isinstance(document.get("format"), int) and document["format"] > FORMAT:
+            raise invalid(_("{file} was written by a newer labready.").format(file=path), _("Update labready."), "record-newer")
+        return msgspec.convert(document, Record)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        summary = _("{file} cannot be read: {reason}.").format(file=path, reason=error.strerror)
+        raise invalid(summary, _("Check the path and your permission to read it.")) from error
+    except (ValueError, msgspec.ValidationError) as error:
+        raise invalid(
+            _("The record {file} is damaged: {reason}. It was left as it is.").format(file=path, reason=error),
+            _("Restore it from a backup, or set the project up in another folder. The environment itself still works."),
+            "record-damaged",
+        ) from error
+
+
+def write_record(path: Path, record: Record) -> None:
+    write_atomic(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")

@@ -1,0 +1,68 @@
+"""One run at a time in a folder, also where several machines share it."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from backends.folder.layout import Folder
+from backends.i18n import _
+from backends.problems import Blocked, Problem
+from backends.system import process, tree
+from backends.system.files import host_name, write_atomic
+
+
+class Owner(msgspec.Struct):
+    host: str
+    pid: int
+    run: str
+
+
+def _owner_file(folder: Folder) -> Path:
+    return folder.own / "run.json"
+
+
+def _owner(folder: Folder) -> Owner | None:
+    try:
+        return msgspec.json.decode(_owner_file(folder).read_bytes(), type=Owner)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def _busy(folder: Folder, owner: Owner | None) -> Blocked:
+    if owner and owner.host != host_name():
+        summary = _("A run on {host} holds {folder}.").format(host=owner.host, folder=folder.path)
+        fix = _("Wait for it, or run labready there. If that machine is gone for good, delete {file}.")
+        return Blocked(Problem("folder-busy", summary, fix.format(file=_owner_file(folder))))
+    summary = _("Another run (process {pid}) holds {folder}.").format(pid=owner.pid if owner else "?", folder=folder.path)
+    return Blocked(Problem("folder-busy", summary, _("Wait for it to end, or cancel it.")))
+
+
+@asynccontextmanager
+async def holding(folder: Folder) -> AsyncIterator[None]:
+    import filelock
+
+    # The system drops this lock when its holder dies. It may not reach other machines, so the owner's file names the host.
+    folder.own.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder.own / "run.lock", thread_local=False)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise _busy(folder, _owner(folder)) from None
+    try:
+        if dead := _owner(folder):
+            if dead.host != host_name():
+                raise _busy(folder, dead)
+            if dead.run and dead.run != process.RUN_ID:
+                await asyncio.to_thread(tree.end, dead.run)
+        write_atomic(_owner_file(folder), msgspec.json.encode(Owner(host_name(), os.getpid(), process.RUN_ID)))
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                _owner_file(folder).unlink()
+    finally:
+        lock.release()

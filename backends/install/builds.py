@@ -1,0 +1,135 @@
+"""Packages with compiled parts that must match the installed torch: the maker's wheel, else one built here and kept."""
+
+import asyncio
+import hashlib
+import os
+import re
+import shutil
+import zipfile
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+from backends.diagnose.causes import described
+from backends.events import StepProgress
+from backends.i18n import _
+from backends.install import source, wheels
+from backends.install.installers import Installer
+from backends.install.interpreters import Interpreter
+from backends.install.lockfile import File, Lock, Package
+from backends.install.resolve import Resolver, keep_one_file
+from backends.planning.model import Plan, platform_of
+from backends.problems import Failed
+from backends.recipes.schema import SourceBuild
+from backends.recipes.template import fill
+from backends.system import archives
+from backends.system.files import cache_folder, remove, sha256_of
+
+
+def flags_of(plan: Plan, build: SourceBuild) -> dict[str, str]:
+    return {name: fill(value, plan.values) for name, value in build.env.items()}
+
+
+def kept_folder(plan: Plan, build: SourceBuild) -> Path:
+    program = sha256_of(plan.project.file(build.program)) if build.program else ""
+    chosen = plan.chosen
+    inputs = [build.version, chosen.version, chosen.flavour, chosen.python, plan.device, platform_of(plan.machine)]
+    inputs += [plan.machine.glibc, program, str(flags_of(plan, build)), str(sorted({str(gpu.arch) for gpu in chosen.served}))]
+    return cache_folder() / "built" / f"{build.package}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
+
+
+def kept_wheel(plan: Plan, build: SourceBuild) -> Path | None:
+    return next(kept_folder(plan, build).glob("*.whl"), None)
+
+
+def links_of(plan: Plan, build: SourceBuild) -> str:
+    """Where the maker's wheel would be. It fits only where the build is that of the device."""
+    if plan.device == "cpu" and plan.chosen.flavour != "cpu":
+        return ""
+    return fill(build.wheel_links, plan.values)
+
+
+def what_it_lacks(wheel: Path, build: SourceBuild, device: str) -> str | None:
+    """A build can exit 0 and leave its operators out, or compile them for the CPU alone."""
+    if not build.must_contain:
+        return None
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name for name in archive.namelist() if fnmatch(name, build.must_contain)]
+        if not names:
+            return f"{wheel.name}: no {build.must_contain}"
+        if device != "cpu" and build.gpu_marker and not any(build.gpu_marker.encode() in archive.read(one) for one in names):
+            return f"{wheel.name}: no {build.gpu_marker} in {build.must_contain}"
+    return None
+
+
+@dataclass
+class Builder:
+    plan: Plan
+    resolver: Resolver
+    installer: Installer
+    interpreter: Interpreter
+    env: dict[str, str]
+    """The variables of the activated environment."""
+    scratch: Path
+
+    async def provide(self, build: SourceBuild, lock: Lock, repeating: bool) -> None:
+        """Installs it, and leaves in the lock the file that it came from."""
+        entry = lock.get(build.package)
+        assert entry is not None, "the plan asks for it"
+        wheel = None if repeating and not entry.wheels else await self._makers_wheel(build, entry, repeating)
+        if wheel is None:
+            entry.wheels = []
+            lock.origin.source_builds[entry.name] = flags_of(self.plan, build)
+            wheel = kept_wheel(self.plan, build) or await self._compile(build)
+        file = File(path=str(wheel), hashes={"sha256": await asyncio.to_thread(sha256_of, wheel)})
+        await self.installer.install([Package(entry.name, entry.version, wheels=[file])], lambda name: None)
+
+    async def _makers_wheel(self, build: SourceBuild, entry: Package, repeating: bool) -> Path | None:
+        job, links = self.resolver.uv.job, links_of(self.plan, build)
+        try:
+            if not entry.wheels:
+                if not links or not job.sources.admits(links):
+                    return None
+                flat = self.resolver.only({"name": "maker", "url": links, "format": "flat"})
+                found = await flat.compile([entry.pin], "--no-deps", "--no-build")
+                keep_one_file(found)
+                entry.wheels = found.packages[0].wheels
+            wheel = await wheels.fetch_file(entry.wheels[0], job)
+            if lacking := await asyncio.to_thread(what_it_lacks, wheel, build, self.plan.device or "cpu"):
+                raise Failed(described(build.problem, job.machine, lacking))
+        except Failed as failed:
+            if repeating:
+                raise
+            job.note(_("No ready-made wheel of {package} could be had: {reason}").format(package=build.package, reason=failed))
+            return None
+        entry.sdist = None
+        return wheel
+
+    async def _compile(self, build: SourceBuild) -> Path:
+        job = self.resolver.uv.job
+        note = _("Compiling {package}, which takes about {minutes} minutes or more. The result is kept for next time.")
+        job.note(note.format(package=build.package, minutes=build.minutes))
+        archive = await source.fetch_sdist(self.resolver, f"{build.package}=={build.version}", build.sdist_sha256)
+        folder = await asyncio.to_thread(archives.unpack_sdist, archive, self.scratch / "source")
+        output = self.scratch / "wheel"
+        remove(output)
+        output.mkdir(parents=True)
+
+        def watch(lines: list[str]) -> None:
+            for line in lines:
+                if count := re.match(r"\s*\[(\d+)/([1-9]\d*)\]", line):  # ninja's
+                    job.sink(StepProgress("builds", int(count[1]) / int(count[2])))
+
+        program = [str(self.plan.project.file(build.program))] if build.program else ["-m", "pip", "wheel"]
+        arguments = ["--verbose", "--no-deps", "--no-index", "--no-build-isolation", "--wheel-dir", str(output), "."]
+        env = self.env | flags_of(self.plan, build) | {"PIP_CONFIG_FILE": os.devnull, "PIP_CONSTRAINT": os.devnull}
+        await job.run([self.interpreter.executable, *program, *arguments], env, folder, watch)
+        wheel = next(output.glob("*.whl"), None)
+        lacking = await asyncio.to_thread(what_it_lacks, wheel, build, self.plan.device or "cpu") if wheel else "no wheel"
+        if wheel is None or lacking:
+            raise Failed(described(build.problem, job.machine, lacking))
+        kept = kept_folder(self.plan, build) / wheel.name
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        await asyncio.to_thread(shutil.copyfile, wheel, kept.with_suffix(".part"))
+        os.replace(kept.with_suffix(".part"), kept)
+        return kept

@@ -1,0 +1,148 @@
+"""Datasets and weights: found and checked where they exist, fetched once where they were asked for, never overwritten."""
+
+import asyncio
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from backends.events import StepProgress
+from backends.folder.record import Stamp
+from backends.i18n import _, size_text
+from backends.install.job import Job
+from backends.install.packages import Meter
+from backends.planning.script import data_address
+from backends.problems import Failed, Problem
+from backends.recipes.schema import DataFile
+from backends.system import archives
+from backends.system.tasks import alone_with
+from backends.system.files import free_bytes, sha256_of
+
+
+@dataclass
+class Holdings:
+    present: dict[str, str] = field(default_factory=dict)
+    """Paths by id."""
+    missing: list[Problem] = field(default_factory=list)
+    changed: bool = False
+
+
+def _size_on_disk(file: DataFile) -> int | None:
+    return file.size_bytes if file.unpack == "none" else file.unpacked_bytes
+
+
+def _download_target(file: DataFile, folder: Path) -> Path:
+    return folder / (file.path + ".zst" * (file.unpack == "zstd"))
+
+
+def bytes_needed(files: list[DataFile], folder: Path) -> int:
+    """At the peak: an archive stays until what it holds is whole."""
+    needed = 0
+    for file in files:
+        if not any((folder / path).exists() for path in (file.path, *file.also_at)):
+            target = _download_target(file, folder)
+            arrived = sum(path.stat().st_size for path in (target, Path(f"{target}.part")) if path.exists())
+            needed += file.download_bytes - arrived + (file.unpacked_bytes or 0)
+    return max(needed, 0)
+
+
+def _is_published(file: DataFile, path: Path, stamps: dict[str, Stamp]) -> bool:
+    """What was unpacked has no published hash, so its size must do."""
+    status = path.stat()
+    if _size_on_disk(file) not in (None, status.st_size):
+        return False
+    if not file.sha256 or file.unpack != "none":
+        return True
+    stamp = stamps.get(str(path))
+    if stamp is None or (stamp.size_bytes, stamp.modified_ns) != (status.st_size, status.st_mtime_ns):
+        stamp = stamps[str(path)] = Stamp(status.st_size, status.st_mtime_ns, sha256_of(path))
+    return stamp.sha256.startswith(file.sha256)
+
+
+def _absent(file: DataFile, path: Path, cause: Problem | None = None) -> Problem:
+    summary = _("{title} is not at {path}.").format(title=_(file.title), path=path)
+    if cause:
+        return Problem("data-missing", f"{summary} {cause.summary}", cause.fix, cause.evidence)
+    return Problem("data-missing", summary, _(file.how) or _("Add --with-data to fetch it, or name its folder with --data-dir."))
+
+
+async def look(files: list[DataFile], folder: Path, stamps: dict[str, Stamp]) -> Holdings:
+    holdings = Holdings()
+    for file in files:
+        path = folder / file.path
+        if not path.is_file():
+            holdings.missing.append(_absent(file, path))
+            continue
+        holdings.present[file.id] = str(path)
+        if not await asyncio.to_thread(_is_published, file, path, stamps):
+            summary = _("{path} is not the published file; it is used as it is.").format(path=path)
+            fix = _("If it is not your own, move it away and add --with-data.")
+            holdings.missing.append(Problem("data-differs", summary, fix))
+    return holdings
+
+
+async def provide(job: Job, files: list[DataFile], folder: Path, stamps: dict[str, Stamp], fetch: bool) -> Holdings:
+    changed = any([_link_from_elsewhere(job, file, folder) for file in files])  # noqa: C419 - each must run
+    wanted = [file for file in files if fetch and (file.url or file.hugging_face) and not (folder / file.path).exists()]
+    meter = Meter(job, "data", {file.id: file.download_bytes for file in wanted})
+    for file in wanted:
+        job.note(_("{title}: {size} to fetch.").format(title=_(file.title), size=size_text(file.download_bytes)))
+    failures = {}
+    for file in sorted(wanted, key=lambda file: file.download_bytes):
+        try:
+            await _fetch(job, file, folder, meter)
+            changed = True
+        except Failed as failed:
+            failures[_absent(file, folder / file.path)] = _absent(file, folder / file.path, failed.problems[0])
+    holdings = await look(files, folder, stamps)
+    holdings.missing = [failures.get(problem, problem) for problem in holdings.missing]
+    holdings.changed = changed
+    return holdings
+
+
+def _link_from_elsewhere(job: Job, file: DataFile, folder: Path) -> bool:
+    """Another version of the project keeps the same file at another place in the data folder."""
+    path = folder / file.path
+    found = next((folder / other for other in file.also_at if (folder / other).is_file()), None)
+    if found is None or os.path.lexists(path):
+        return False
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.link(found, path) if os.name == "nt" else path.symlink_to(os.path.relpath(found, path.parent))
+    except OSError as error:
+        summary = _("{found} could not be linked to {path}: {reason}.").format(found=found, path=path, reason=error.strerror)
+        raise Failed(Problem("data-missing", summary, _("Ask the folder's owner to make that link."))) from error
+    job.note(_("Found {found}, and linked it to {path}.").format(found=found, path=path))
+    return True
+
+
+async def _fetch(job: Job, file: DataFile, folder: Path, meter: Meter) -> None:
+    from backends.system import download
+
+    address, path = data_address(file, job.sources.hugging_face), folder / file.path
+    if not job.sources.admits(address):
+        summary = _("--index-only does not admit {address}.").format(address=address)
+        raise Failed(Problem("data-missing", summary, _("Copy it there from a connected machine.")))
+    if (needed := bytes_needed([file], folder)) > free_bytes(folder):
+        summary = _("It needs {needed}, and {free} is free.").format(needed=size_text(needed), free=size_text(free_bytes(folder)))
+        raise Failed(Problem("disk-full", summary, _("Free some space, or choose another folder with --data-dir.")))
+    wanted = download.Wanted(address, _download_target(file, folder), file.sha256, file.size_bytes, file.hugging_face is not None)
+    arrived = await download.fetch(wanted, job.sources, job.sink, lambda done: meter.update(file.id, done))
+    meter.update(file.id)
+    if file.unpack == "zstd":
+        async with alone_with(path):
+            if not path.exists():
+                await _unpack(job, file, arrived, path)
+
+
+async def _unpack(job: Job, file: DataFile, archive: Path, path: Path) -> None:
+    job.note(_("Unpacking {file}.").format(file=archive.name))
+    part = Path(f"{path}.part")
+    try:
+        await archives.decompress_zstd(archive, part, lambda done: job.sink(StepProgress("data", 0.9 + done / 10)))
+        if file.unpacked_bytes not in (None, part.stat().st_size):
+            summary = _("{file} is not the file that the recipe was tested with.").format(file=archive.name)
+            raise Failed(Problem("bad-archive", summary, _("Get the file again from a source that you trust.")))
+        os.replace(part, path)
+    finally:
+        part.unlink(missing_ok=True)
+    archive.unlink()

@@ -1,0 +1,106 @@
+"""uv and pip behind one protocol. Neither resolves: each installs the given files and nothing else."""
+
+import asyncio
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import quote
+
+from packaging.utils import canonicalize_name
+
+from backends.install import lockfile
+from backends.install.lockfile import Package
+from backends.install.uv import Uv
+from backends.system import credentials, process
+from backends.system.sources import retries, stall_s
+
+OnPackage = Callable[[str], None]
+_PIP_KEPT = ("PIP_CERT", "PIP_CLIENT_CERT", "PIP_CACHE_DIR", "PIP_NO_CACHE_DIR")
+
+
+class Installer(Protocol):
+    async def install(self, packages: list[Package], on_package: OnPackage) -> None:
+        """`on_package` gets the name of each one whose download is known to be over."""
+
+
+def _watching(pattern: str, on_package: OnPackage) -> process.OnLines:
+    def watch(lines: list[str]) -> None:
+        for line in lines:
+            if found := re.match(pattern, line):
+                on_package(canonicalize_name(found[1]))
+
+    return watch
+
+
+@dataclass
+class UvInstaller:
+    uv: Uv
+    python: str
+
+    async def install(self, packages: list[Package], on_package: OnPackage) -> None:
+        if not packages:
+            return
+        with tempfile.TemporaryDirectory(prefix="labready-") as scratch:
+            lock = lockfile.write(Path(scratch, "pylock.toml"), packages)
+            arguments = ("pip", "install", "--python", self.python, "--preview-features", "pylock", "-r", lock.name)
+            await self.uv.run(*arguments, cwd=lock.parent, watch=_watching(r"\s*Downloaded ([\w.-]+)", on_package))
+
+
+@dataclass
+class PipInstaller:
+    """pip installs the wheels. uv puts pip itself there, and builds what comes as source: with several indexes,
+    pip would take a build's own requirements from whichever has the highest version."""
+
+    uv: Uv
+    python: str
+
+    async def install(self, packages: list[Package], on_package: OnPackage) -> None:
+        wheels = [package for package in packages if package.wheels and package.name != "pip"]
+        others = [package for package in packages if package not in wheels]
+        await UvInstaller(self.uv, self.python).install(others, on_package)
+        if not wheels:
+            return
+        links = {Path(file.path).parent.as_uri() for package in wheels for file in package.wheels if file.path}
+        lines = [f"--find-links {link}" for link in sorted(links)]
+        lines += [f"{package.pin} --hash=sha256:{package.wheels[0].sha256}" for package in wheels]
+        previous = ""
+
+        def next_one(name: str) -> None:  # pip names a package as it starts on it
+            nonlocal previous
+            on_package(previous)
+            previous = name
+
+        with tempfile.TemporaryDirectory(prefix="labready-") as scratch:
+            Path(scratch, "requirements.txt").write_text("\n".join(lines), encoding="utf-8")
+            command = [self.python, "-m", "pip", "install", "--no-deps", "--require-hashes", "--only-binary", ":all:"]
+            command += ["--no-input", "--progress-bar", "off", "--no-warn-script-location", "-r", "requirements.txt"]
+            command += ["--no-index"] if all(package.wheels[0].path for package in wheels) else []
+            watch = _watching(r"Collecting ([\w.-]+)", next_one)
+            await self.uv.job.run(command, await self._environment(), Path(scratch), watch)
+
+    async def _environment(self) -> dict[str, str]:
+        """The hashes make it safe to show pip all indexes at once. Tokens travel in variables, not in arguments."""
+        sources = self.uv.job.sources
+        found: dict[str, list[str]] = {"PIP_INDEX_URL": [], "PIP_EXTRA_INDEX_URL": []}
+        found["PIP_FIND_LINKS"] = list(self.uv.settings.get("find-links", []))
+        for index in self.uv.indexes:
+            url = index["url"]
+            if credential := await asyncio.to_thread(credentials.find, url):
+                url = url.replace("://", f"://{quote(credential.user, safe='')}:{quote(credential.token, safe='')}@", 1)
+            kind = "FIND_LINKS" if "format" in index else "INDEX_URL" if index.get("default") else "EXTRA_INDEX_URL"
+            found[f"PIP_{kind}"].append(url)
+        found["PIP_TRUSTED_HOST"] = list(sources.insecure_hosts)
+        inherited = self.uv.job.environment()
+        env = {name: value for name, value in inherited.items() if not name.startswith("PIP_") or name in _PIP_KEPT}
+        env |= {name: " ".join(values) for name, values in found.items() if values}
+        env |= {"PIP_NO_INDEX": "1"} if sources.no_index else {}
+        limits = {"PIP_TIMEOUT": str(stall_s()), "PIP_RETRIES": str(retries())}
+        return env | limits | {"PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_ROOT_USER_ACTION": "ignore"}
+
+
+def installer_for(name: str, uv: Uv, python: str) -> Installer:
+    return PipInstaller(uv, python) if name == "pip" else UvInstaller(uv, python)

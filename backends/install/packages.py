@@ -1,0 +1,84 @@
+"""Installs a lock: the small packages while the large ones download, with one bar in bytes for both."""
+
+import asyncio
+import time
+
+from backends.events import StepProgress
+from backends.install import wheels
+from backends.install.installers import Installer
+from backends.install.job import Job
+from backends.install.lockfile import Package
+from backends.problems import Failed
+from backends.system.tasks import together
+
+_LARGE_AT_ONCE = 4
+
+
+class Meter:
+    """Adds up the bytes of several files into the progress of one step."""
+
+    def __init__(self, job: Job, step: str, sizes: dict[str, int]) -> None:
+        self._job, self._step, self._sizes = job, step, sizes
+        self._done: dict[str, int] = {}
+        self._told = 0.0
+
+    def update(self, name: str, done_bytes: int | None = None) -> None:
+        """Without a count, that file is complete."""
+        if name not in self._sizes:
+            return
+        self._done[name] = self._sizes[name] if done_bytes is None else min(done_bytes, self._sizes[name])
+        if done_bytes is None or time.monotonic() - self._told > 0.1:
+            self._told = time.monotonic()
+            done, total = sum(self._done.values()), sum(self._sizes.values())
+            # The last tenth is for unpacking.
+            self._job.sink(StepProgress(self._step, 0.9 * done / max(total, 1), done, total))
+
+
+def download_bytes(packages: list[Package]) -> dict[str, int]:
+    return {package.name: package.files[0].size or 0 for package in packages if package.files}
+
+
+async def install(job: Job, installer: Installer, packages: list[Package], last: list[str]) -> None:
+    """Those named in `last` share files with others, and must be the ones whose files stay."""
+    meter = Meter(job, "packages", download_bytes(packages))
+    ours = [package for package in packages if wheels.is_ours(package)]
+    rest = [package for package in packages if package not in ours]
+    fetched: list[Package] = []
+    few_at_once = asyncio.Semaphore(_LARGE_AT_ONCE)
+
+    async def fetch(package: Package) -> None:
+        async with few_at_once:
+            path = await wheels.fetch_file(package.files[0], job, lambda done: meter.update(package.name, done))
+        meter.update(package.name)
+        fetched.append(wheels.at_path(package, path))
+
+    async def install_now(some: list[Package]) -> None:
+        await installer.install(some, meter.update)
+        for package in some:
+            meter.update(package.name)
+
+    async def install_fetched(downloads: "asyncio.Future[list[None]]") -> None:
+        """Unpacks what has arrived while the rest still downloads."""
+        first = [package for package in rest if package.name not in last]
+        if not any(package.name == "pip" for package in first):  # pip must be there before it can install
+            await asyncio.wait([downloads])
+        waiting = first
+        while waiting or not downloads.done() or any(package.name not in last for package in fetched):
+            waiting += [package for package in fetched if package.name not in last]
+            fetched[:] = [package for package in fetched if package.name in last]
+            if waiting:
+                await install_now(waiting)
+            else:
+                await asyncio.wait([downloads], timeout=0.2)
+            waiting = []
+        for name in last:
+            await install_now([package for package in rest + fetched if package.name == name])
+
+    largest_first = sorted(ours, key=lambda package: -(package.files[0].size or 0))
+    downloads = asyncio.ensure_future(together(*map(fetch, largest_first)))
+    try:
+        await together(downloads, install_fetched(downloads))  # type: ignore[arg-type]
+    except Failed as failed:
+        if any(problem.id in ("hash-mismatch", "network") for problem in failed.problems):
+            await asyncio.to_thread(wheels.discard_damaged, ours)
+        raise

@@ -1,0 +1,96 @@
+"""Runs uv with the user's own settings, except that the indexes are exactly ours."""
+
+import asyncio
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from backends.install.job import Job
+from backends.system import credentials, process
+from backends.system.sources import Sources, local_path, retries, stall_s, uv_config
+
+_INDEX_SETTINGS = ("index", "index-url", "extra-index-url", "find-links", "no-index", "index-strategy", "pip", "no-sources")
+_INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_NO_CONFIG")
+
+Index = dict[str, Any]
+
+
+def uv_program() -> str:
+    if bundle := getattr(sys, "_MEIPASS", None):
+        return os.path.join(bundle, "uv.exe" if os.name == "nt" else "uv")
+    from uv import find_uv_bin
+
+    return find_uv_bin()
+
+
+def indexes_of(sources: Sources, local_last_resort: bool = False) -> list[Index]:
+    """The lab's own come first and the first that has a name wins, so no stranger's package can take its place.
+
+    With `local_last_resort`, folders on this machine serve only the packages that are sent to them by name.
+    """
+    indexes: list[Index] = [{"url": url} for url in sources.extra_indexes if not sources.no_index]
+    indexes += [{"url": url, "format": "flat"} for url in sources.find_links]
+    indexes = [index for index in indexes if not (path := local_path(index["url"])) or path.exists()]
+    for index in indexes if local_last_resort and not sources.no_index else []:
+        index["explicit"] = local_path(index["url"]) is not None
+    if sources.no_index and indexes:
+        indexes[-1]["default"] = True
+    elif sources.index:
+        indexes.append({"url": sources.index, "default": True})
+    return [{"name": f"labready-{number}", **index} for number, index in enumerate(indexes)]
+
+
+@dataclass
+class Uv:
+    job: Job
+    indexes: list[Index]
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    async def attempt(
+        self,
+        *arguments: str | Path,
+        cwd: Path | None = None,
+        watch: process.OnLines | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout_s: float | None = None,
+    ) -> process.Result:
+        variables = {"UV_HTTP_TIMEOUT": f"{max(stall_s(), 1):.0f}", "UV_HTTP_RETRIES": str(retries())}
+        variables |= self.job.environment({"UV_PYTHON_DOWNLOADS": "never", "UV_NO_PROGRESS": "1", **(env or {})})
+        variables = {name: value for name, value in variables.items() if name not in _INDEX_VARIABLES}
+        for index in self.indexes:
+            if credential := await asyncio.to_thread(credentials.find, index["url"]):
+                name = "UV_INDEX_" + index["name"].upper().replace("-", "_")
+                variables |= {f"{name}_USERNAME": credential.user, f"{name}_PASSWORD": credential.token}
+        config = {name: value for name, value in uv_config().items() if name not in _INDEX_SETTINGS}
+        for name in ("http-proxy", "https-proxy"):  # they may hold a password, so they stay out of the file
+            if proxy := config.pop(name, None):
+                variables.setdefault(name.replace("-", "_").upper(), proxy)
+        config["allow-insecure-host"] = [*config.get("allow-insecure-host", []), *self.job.sources.insecure_hosts]
+        config |= {"index": self.indexes, "no-index": self.job.sources.no_index and not self.indexes} | self.settings
+        with tempfile.TemporaryDirectory(prefix="labready-") as scratch:
+            file = Path(scratch, "uv.toml")
+            file.write_text(tomli_w.dumps(config), encoding="utf-8")
+            variables["UV_CONFIG_FILE"] = str(file)
+            return await self.job.attempt([uv_program(), *arguments], variables, cwd or Path(scratch), watch, timeout_s)
+
+    async def run(
+        self, *arguments: str | Path, cwd: Path | None = None, watch: process.OnLines | None = None
+    ) -> process.Result:
+        result = await self.attempt(*arguments, cwd=cwd, watch=watch)
+        if not result.ok:
+            raise self.job.failure("uv", result)
+        return result
+
+
+def uv_cache_folder() -> Path:
+    if named := os.environ.get("UV_CACHE_DIR") or uv_config().get("cache-dir"):
+        return Path(named).expanduser()
+    if os.name == "nt":
+        return Path(os.environ.get("LOCALAPPDATA", ""), "uv", "cache")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "uv")

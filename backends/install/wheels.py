@@ -1,0 +1,78 @@
+"""The wheels that labready fetches itself, and their cache.
+
+uv starts a broken download again from its first byte, and reports no progress through a pipe. That matters for the few
+very large wheels only.
+"""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from backends.install.job import Job
+from backends.install.lockfile import File, Package
+from backends.system.files import cache_folder, sha256_of
+from backends.system.sources import local_path
+from backends.system.tasks import together
+
+
+def _large_bytes() -> float:
+    return float(os.environ.get("LABREADY_LARGE_WHEEL_MB") or 100) * 1e6
+
+
+def cached_path(file: File) -> Path:
+    key = file.sha256 or hashlib.sha256(file.address.encode()).hexdigest()
+    return cache_folder() / "downloads" / key[:20] / file.filename
+
+
+def is_ours(package: Package) -> bool:
+    """Large, or without a published hash: the lock gets that from the file itself."""
+    if not package.files:
+        return False
+    file = package.files[0]
+    return not file.sha256 or (not local_path(file.address) and (file.size or 0) >= _large_bytes())
+
+
+async def measure(packages: list[Package], job: Job) -> None:
+    """Asks for the sizes that the index does not list."""
+    from backends.system import download
+
+    few_at_once = asyncio.Semaphore(12)
+
+    async def ask(file: File) -> None:
+        async with few_at_once:
+            size = await download.probe(file.address, job.sources)
+        file.size = size if isinstance(size, int) else None
+
+    # A pure wheel is never one of the very large, and most are pure.
+    unknown = [file for package in packages for file in package.files[:1] if file.size is None]
+    await together(*(ask(file) for file in unknown if not file.filename.endswith("-any.whl")))
+
+
+async def fetch_file(file: File, job: Job, on_bytes: Callable[[int], None] = lambda done: None) -> Path:
+    """Gives the file its hash where it had none."""
+    from backends.system import download
+
+    path = local_path(file.address)
+    if path is None:
+        wanted = download.Wanted(file.address, cached_path(file), file.sha256, file.size)
+        path = await download.fetch(wanted, job.sources, job.sink, on_bytes)
+    if not file.sha256:
+        file.hashes = {"sha256": await asyncio.to_thread(sha256_of, path)}
+    return path
+
+
+def at_path(package: Package, path: Path) -> Package:
+    local = File(path=str(path), hashes=package.files[0].hashes)
+    return msgspec.structs.replace(package, wheels=[local] if package.wheels else [], sdist=None if package.wheels else local)
+
+
+def discard_damaged(packages: list[Package]) -> bool:
+    paths = [(cached_path(package.files[0]), package.files[0].sha256) for package in packages]
+    damaged = [path for path, sha256 in paths if path.exists() and sha256_of(path) != sha256]
+    for path in damaged:
+        path.unlink()
+    return bool(damaged)
