@@ -1,10 +1,13 @@
 """What a running job tells the window, the console and the log file."""
 
+import time
+from collections import deque
 from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
 
+from backends.i18n import _, duration_text, size_text
 from backends.report import CheckResult
 
 
@@ -84,3 +87,35 @@ class Overall:
     def fraction(self) -> float:
         total = sum(step.weight for step in self.steps.values())
         return sum(step.weight * self._done.get(id, 0.0) for id, step in self.steps.items()) / total if total else 0.0
+
+
+class Transfer:
+    """Folds a step's byte counts into a rate and the time that is left."""
+
+    _WINDOW_S = 10
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[float, int]] = deque()
+        self._total = 0
+
+    def feed(self, event: Event) -> None:
+        if isinstance(event, StepStarted | StepFinished):
+            self._samples = deque()
+        elif isinstance(event, StepProgress) and event.done_bytes is not None and event.total_bytes:
+            self._total = event.total_bytes
+            self._samples.append((time.monotonic(), event.done_bytes))
+            while len(self._samples) > 2 and self._samples[0][0] < time.monotonic() - self._WINDOW_S:
+                self._samples.popleft()
+
+    def text(self) -> str:
+        samples = self._samples  # a display may ask from its own thread
+        if not samples:
+            return ""
+        (since, first), done = samples[0], samples[-1][1]
+        text = _("{done} of {total}").format(done=size_text(done), total=size_text(self._total))
+        seconds = time.monotonic() - since
+        if seconds < 1 or not first < done < self._total:
+            return text
+        rate = (done - first) / seconds
+        left = _("{rate}/s, about {time} left").format(rate=size_text(rate), time=duration_text((self._total - done) / rate))
+        return f"{text} · {left}"

@@ -25,8 +25,7 @@ def publish(folder: Folder, record: Record) -> bool:
 
 def make_current(folder: Folder, record: Record, environment: Environment) -> bool:
     if record.current and record.current.id != environment.id:
-        # A rollback should lead to one that worked, so a broken one does not displace it.
-        record.previous = record.current if record.current.proof or not record.previous else record.previous
+        record.previous = record.current
     record.current, record.pending, record.first_choices = environment, None, {}
     folder.write(record)
     return publish(folder, record)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from backends.recipes.schema import DataFile
 from backends.system import archives
 from backends.system.tasks import alone_with
 from backends.system.files import free_bytes, sha256_of
+
+Make = Callable[[DataFile, Path], Awaitable[None]]
+"""Runs a file's program, which writes it to the path."""
 
 
 @dataclass
@@ -34,10 +38,15 @@ def _download_target(file: DataFile, folder: Path) -> Path:
     return folder / (file.path + ".zst" * (file.unpack == "zstd"))
 
 
+def _needed(files: list[DataFile], folder: Path) -> list[DataFile]:
+    made = {file.id for file in files if (folder / file.path).exists()}
+    return [file for file in files if file.only_for not in made]
+
+
 def bytes_needed(files: list[DataFile], folder: Path) -> int:
     """At the peak: an archive stays until what it holds is whole."""
     needed = 0
-    for file in files:
+    for file in _needed(files, folder):
         if not any((folder / path).exists() for path in (file.path, *file.also_at)):
             target = _download_target(file, folder)
             arrived = sum(path.stat().st_size for path in (target, Path(f"{target}.part")) if path.exists())
@@ -67,7 +76,7 @@ def _absent(file: DataFile, path: Path, cause: Problem | None = None) -> Problem
 
 async def look(files: list[DataFile], folder: Path, stamps: dict[str, Stamp]) -> Holdings:
     holdings = Holdings()
-    for file in files:
+    for file in _needed(files, folder):
         path = folder / file.path
         if not path.is_file():
             holdings.missing.append(_absent(file, path))
@@ -80,7 +89,10 @@ async def look(files: list[DataFile], folder: Path, stamps: dict[str, Stamp]) ->
     return holdings
 
 
-async def provide(job: Job, files: list[DataFile], folder: Path, stamps: dict[str, Stamp], fetch: bool) -> Holdings:
+async def provide(
+    job: Job, files: list[DataFile], folder: Path, stamps: dict[str, Stamp], fetch: bool, make: Make | None
+) -> Holdings:
+    files = _needed(files, folder)
     changed = any([_link_from_elsewhere(job, file, folder) for file in files])  # noqa: C419 - each must run
     wanted = [file for file in files if fetch and (file.url or file.hugging_face) and not (folder / file.path).exists()]
     meter = Meter(job, "data", {file.id: file.download_bytes for file in wanted})
@@ -93,6 +105,17 @@ async def provide(job: Job, files: list[DataFile], folder: Path, stamps: dict[st
             changed = True
         except Failed as failed:
             failures[_absent(file, folder / file.path)] = _absent(file, folder / file.path, failed.problems[0])
+    for file in files:
+        path = folder / file.path
+        inputs_there = all((folder / one.path).exists() for one in files if one.only_for == file.id)
+        if fetch and make and file.program and inputs_there and not path.exists():
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                await make(file, Path(f"{path}.part"))
+                os.replace(f"{path}.part", path)
+                changed = True
+            except Failed as failed:
+                failures[_absent(file, path)] = _absent(file, path, failed.problems[0])
     holdings = await look(files, folder, stamps)
     holdings.missing = [failures.get(problem, problem) for problem in holdings.missing]
     holdings.changed = changed

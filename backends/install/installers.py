@@ -40,6 +40,8 @@ def _watching(pattern: str, on_package: OnPackage) -> process.OnLines:
 class UvInstaller:
     uv: Uv
     python: str
+    afresh: bool = False
+    """Over what is there, and past the cache."""
 
     async def install(self, packages: list[Package], on_package: OnPackage) -> None:
         if not packages:
@@ -47,7 +49,8 @@ class UvInstaller:
         with tempfile.TemporaryDirectory(prefix="labready-") as scratch:
             lock = lockfile.write(Path(scratch, "pylock.toml"), packages)
             arguments = ("pip", "install", "--python", self.python, "--preview-features", "pylock", "-r", lock.name)
-            await self.uv.run(*arguments, cwd=lock.parent, watch=_watching(r"\s*Downloaded ([\w.-]+)", on_package))
+            more = ("--reinstall", "--no-cache") if self.afresh else ()
+            await self.uv.run(*arguments, *more, cwd=lock.parent, watch=_watching(r"\s*Downloaded ([\w.-]+)", on_package))
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -71,8 +72,8 @@ def _record_hash(hex_digest: str) -> str:
     return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(hex_digest)).decode().rstrip("=")
 
 
-def find_damage(packages: Iterable[Installed], overlays: Mapping[str, str], hash_below_bytes: int) -> Damage:
-    """Every file is looked for and measured; those smaller than the limit are hashed too.
+def find_damage(packages: Iterable[Installed], overlays: Mapping[str, str], hash_below_bytes: int, trusted_since: float = math.inf) -> Damage:
+    """Every file is looked for and measured; those smaller than the limit are hashed too, unless written after `trusted_since`.
 
     `overlays` are hashes by full path, which replace the RECORD's. A file that two packages claim may be either's.
     """
@@ -92,9 +93,10 @@ def find_damage(packages: Iterable[Installed], overlays: Mapping[str, str], hash
             if path in overlays:
                 continue
             try:
-                found = os.stat(path).st_size
-                same = size in ("", str(found))
-                if same and found < hash_below_bytes and expected.startswith("sha256="):
+                found = os.stat(path)
+                same = size in ("", str(found.st_size))
+                doubted = found.st_size < hash_below_bytes and found.st_mtime < trusted_since
+                if same and doubted and expected.startswith("sha256="):
                     digest = sha256_of(Path(path))
                     same = expected.rstrip("=") in (_record_hash(digest), f"sha256={digest}")
             except OSError:

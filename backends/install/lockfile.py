@@ -15,7 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from backends.i18n import _
-from backends.problems import invalid
+from backends.problems import Problem, invalid
 from backends.system.files import write_atomic
 from backends.system.text import read_input
 
@@ -92,6 +92,13 @@ class Lock:
 
     def get(self, name: str) -> Package | None:
         return next((package for package in self.packages if package.name == canonicalize_name(name)), None)
+
+    def inexact_parts(self) -> list[Problem]:
+        parts = list(self.origin.source_builds) + [one.name for one in self.from_index if not one.wheels]
+        parts += [_("uncommitted edits to the project's code")] if self.origin.uncommitted_edits else []
+        summary = _("These parts of the lock cannot be repeated exactly: {parts}.").format(parts=", ".join(dict.fromkeys(parts)))
+        fix = _("What is built from source may differ; edits have to be copied by hand.")
+        return [Problem("lock-not-exact", summary, fix)] if parts else []
 
     def digest(self) -> str:
         return hashlib.sha256(" ".join(sorted(package.pin for package in self.from_index)).encode()).hexdigest()

@@ -51,6 +51,7 @@ class Uv:
     job: Job
     indexes: list[Index]
     settings: dict[str, Any] = field(default_factory=dict)
+    retries: int = field(default_factory=retries)
 
     async def attempt(
         self,
@@ -60,7 +61,7 @@ class Uv:
         env: Mapping[str, str] | None = None,
         timeout_s: float | None = None,
     ) -> process.Result:
-        variables = {"UV_HTTP_TIMEOUT": f"{max(stall_s(), 1):.0f}", "UV_HTTP_RETRIES": str(retries())}
+        variables = {"UV_HTTP_TIMEOUT": f"{max(stall_s(), 1):.0f}", "UV_HTTP_RETRIES": str(self.retries)}
         variables |= self.job.environment({"UV_PYTHON_DOWNLOADS": "never", "UV_NO_PROGRESS": "1", **(env or {})})
         variables = {name: value for name, value in variables.items() if name not in _INDEX_VARIABLES}
         for index in self.indexes:

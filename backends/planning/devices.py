@@ -11,7 +11,7 @@ from backends.i18n import _
 from backends.problems import Blocked, Problem, invalid
 from backends.report import device_name
 
-_SELECTORS = {
+SELECTORS = {
     "cuda": "CUDA_VISIBLE_DEVICES",
     "rocm": "ROCR_VISIBLE_DEVICES",
     "npu": "ASCEND_RT_VISIBLE_DEVICES",
@@ -95,7 +95,7 @@ def _target(machine: Machine, vendor: str, choices: Choices, asked: bool) -> Tar
         for gpu in (gpu for gpu in target.gpus if not gpu.visible):
             summary = _("Accelerator {index} is hidden from this process.").format(index=gpu.index)
             fix = _("Unset {variable}, or ask your scheduler for an accelerator.")
-            problems.append(Problem("device-hidden", summary, fix.format(variable=_SELECTORS.get(target.device))))
+            problems.append(Problem("device-hidden", summary, fix.format(variable=SELECTORS.get(target.device))))
     else:
         visible = [gpu for gpu in cards if gpu.visible] or cards or [_unseen(machine, vendor)]
         target.gpus = [gpu for gpu in visible if not is_integrated(gpu)] or visible
@@ -116,9 +116,9 @@ def selection(machine: Machine, device: str, served: list[Accelerator], chosen: 
     """The variables that show the framework the served cards and no others, where there are others."""
     others = [gpu for gpu in machine.of(VENDOR_OF.get(device, "")) if gpu.visible and gpu not in served]
     # Level Zero numbers its devices in an order that we cannot see, and PyTorch prefers a discrete card by itself.
-    if device not in _SELECTORS or not others or (device == "xpu" and not chosen):
+    if device not in SELECTORS or not others or (device == "xpu" and not chosen):
         return {}
     if all(gpu.uuid for gpu in served):
-        return {_SELECTORS[device]: ",".join(gpu.uuid or "" for gpu in served)}
-    variables = {_SELECTORS[device]: ",".join(str(gpu.index) for gpu in served)}
+        return {SELECTORS[device]: ",".join(gpu.uuid or "" for gpu in served)}
+    variables = {SELECTORS[device]: ",".join(str(gpu.index) for gpu in served)}
     return variables | ({"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if device == "cuda" else {})

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from backends.choices import Choices
 from backends.events import Step
 from backends.hardware.machine import Accelerator, Machine
+from backends.planning.layers import Situation
 from backends.problems import Problem
 from backends.recipes.load import Project
 from backends.recipes.schema import Check, Layer
@@ -85,6 +86,7 @@ class Plan:
     facts: Facts
     device: str | None = None
     build: Build | None = None
+    situation: Situation | None = None
     setup: Layer = field(default_factory=Layer)
     """The recipe's layers that apply, joined."""
     requirements: list[str] = field(default_factory=list)

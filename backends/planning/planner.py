@@ -17,7 +17,7 @@ from backends.planning.model import Ask, Build, Facts, Plan, exact_version, name
 from backends.planning.versions import no_wheel, numbers, overlaps
 from backends.problems import Blocked, Problem, distinct
 from backends.recipes.load import Project
-from backends.recipes.schema import Layer, Recipe
+from backends.recipes.schema import Check, Layer, Recipe
 from backends.recipes.template import fill
 from resources import table
 
@@ -28,6 +28,14 @@ _MB = 1_000_000
 def supported_devices(recipe: Recipe) -> list[str]:
     usual = {"torch": list(DEVICE_OF.values()), "jax": list(jax_build.DEVICES), "none": []}
     return list(recipe.devices) or usual[recipe.framework]
+
+
+def checks_of(project: Project, setup: Layer) -> list[Check]:
+    return [
+        msgspec.structs.replace(check, required=check.required or check.id in project.recipe.require_checks)
+        for check in project.framework_checks + setup.checks
+        if check.id not in setup.skip_checks
+    ]
 
 
 def make_plan(project: Project, machine: Machine, choices: Choices, facts: Facts) -> Plan:
@@ -148,7 +156,8 @@ def _complete(plan: Plan, target: devices.Target, options: dict[str, str]) -> No
     exact = {name: version for name, pin in own.items() if (version := exact_version(pin))}
     situation = _situation(plan, target.device, build.python, options)
     archs = [gpu.arch or "" for gpu in build.served]
-    setup = plan.setup = applying(recipe, replace(situation, archs=archs, packages=exact | build.packages))
+    plan.situation = replace(situation, archs=archs, packages=exact | build.packages)
+    setup = plan.setup = applying(recipe, plan.situation)
     if setup.max_gpus and len(build.served) > setup.max_gpus:
         ranked = sorted(build.served, key=lambda gpu: cards.coverage([gpu], []), reverse=True)
         build.served = [gpu for gpu in build.served if gpu in ranked[: setup.max_gpus]]
@@ -168,11 +177,7 @@ def _complete(plan: Plan, target: devices.Target, options: dict[str, str]) -> No
     plan.env |= {recipe.data_variable: plan.facts.data} if recipe.data_variable else {}
     plan.env |= {name: value for name, text in setup.env.items() if (value := fill(text, plan.values))}
     plan.env_scripts = build.env_scripts + [fill(script, plan.values) for script in setup.env_scripts]
-    plan.checks = [
-        msgspec.structs.replace(check, required=check.required or check.id in recipe.require_checks)
-        for check in plan.project.framework_checks + setup.checks
-        if check.id not in recipe.skip_checks
-    ]
+    plan.checks = checks_of(plan.project, setup)
     if not any(check.required and check.on_device for check in plan.checks):
         summary = _("The recipe has no required check for the {device}.").format(device=target.device)
         plan.blockers.append(Problem("device-unsupported", summary, _("Add one.")))

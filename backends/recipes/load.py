@@ -42,6 +42,21 @@ class Project:
     def file(self, name: str) -> Path:
         return self.path.parent / name
 
+    def own_files(self) -> list[Path]:
+        """All that a copy of the recipe needs: what it names, and the Python files that those may import."""
+        named = [self.file(name) for layer in (self.recipe, *self.recipe.layers) for name in _programs(layer) + layer.pins]
+        beside = [file for file in self.path.parent.glob("*.py") if any(file.stem in _text(one) for one in named)]
+        return [file for file in dict.fromkeys(named + beside) if file.is_relative_to(self.path.parent)]
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace")
+
+
+def _programs(layer: Layer) -> list[str]:
+    names = [check.program for check in layer.checks] + [placed.file for placed in layer.files]
+    return names + [one.program for one in (*layer.builds, *layer.data) if one.program]
+
 
 def built_in_names() -> list[str]:
     return sorted(path.parent.name for path in BUILT_IN.glob("*/recipe.toml"))
@@ -120,7 +135,7 @@ def _faults(project: Project) -> Iterator[tuple[str, str, str]]:
         "options": list(recipe.options),
         "placeholders": [*PLAN_NAMES, *(f"option.{name}" for name in recipe.options)],
     }
-    used = [("checks", name) for name in recipe.require_checks + recipe.skip_checks]
+    used = [("checks", name) for name in recipe.require_checks]
     if service:
         allowed = [*known["placeholders"], *SERVICE_NAMES, *(f"port.{name}" for name in service.more_ports)]
         known["service"] = allowed
@@ -129,6 +144,8 @@ def _faults(project: Project) -> Iterator[tuple[str, str, str]]:
         used += [("data", name) for name in service.needs_data]
     for layer in layers:
         yield from _layer_faults(project, layer)
+        used += [("checks", name) for name in layer.skip_checks]
+        used += [("data", file.only_for) for file in layer.data if file.only_for]
         used += [("needs", name) for name in layer.needs + layer.recommends]
         used += [("checks", name) for check in layer.checks for name in check.after]
         used += [("data", name) for check in layer.checks for name in check.needs_data]
@@ -157,8 +174,7 @@ def _layer_faults(project: Project, layer: Layer) -> Iterator[tuple[str, str, st
     for name in [*layer.env, *([*service.env, service.url_variable] if service else []), project.recipe.data_variable]:
         if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             yield "env", _("{value} is not allowed here.").format(value=name), _("Use letters, digits and underscores.")
-    beside = [check.program for check in layer.checks] + [placed.file for placed in layer.files]
-    for name in beside + [build.program for build in layer.builds if build.program]:
+    for name in _programs(layer):
         if not project.file(name).is_file():
             cause = _("the file {file} does not exist.").format(file=project.file(name))
             yield "program", cause, _("Name a file that lies beside the recipe.")

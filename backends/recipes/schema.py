@@ -74,6 +74,10 @@ class DataFile(Struct):
     unpack: Literal["none", "zstd"] = "none"
     unpacked_bytes: int | None = None
     also_at: list[str] = []
+    program: str = ""
+    """Makes the file from the project's code and from the data that is `only_for` it."""
+    only_for: str = ""
+    """The id of a file that is made from this one. Once that exists, this one is not needed."""
     how: str = ""
     """How to get a file that has no address."""
 
@@ -119,6 +123,7 @@ class Layer(Struct, kw_only=True):
     files: list[PlacedFile] = []
     data: list[DataFile] = []
     checks: list[Check] = []
+    skip_checks: list[str] = []
     max_gpus: int = 0
     download_mb: int = 0
     disk_mb: int = 0
@@ -138,7 +143,6 @@ class Source(Struct):
     git: str = ""
     sdist: str = ""
     sdist_sha256: str | None = None
-    folder: str = ""
     expect: list[str] = []
     editable: bool = False
     overlay: bool = False
@@ -191,7 +195,6 @@ class Recipe(Layer, kw_only=True):
     devices: list[Device] = []
     program: str = ""
     require_checks: list[str] = []
-    skip_checks: list[str] = []
     source: Source | None = None
     data_variable: str = ""
     data_default: str = ""

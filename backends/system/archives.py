@@ -26,7 +26,7 @@ def _refused(archive: Path, reason: str) -> Failed:
     )
 
 
-def _inside(archive: Path, folder: Path, name: str) -> Path:
+def inside(archive: Path, folder: Path, name: str) -> Path:
     parts = PurePosixPath(name.replace("\\", "/"))
     if parts.is_absolute() or ".." in parts.parts or (os.name == "nt" and ":" in name):
         raise _refused(archive, _("its entry {name} points outside the folder.").format(name=name))
@@ -47,13 +47,13 @@ def unpack(archive: Path, folder: Path) -> None:
         if zipfile.is_zipfile(archive):
             with zipfile.ZipFile(archive) as zipped:
                 for entry in zipped.infolist():
-                    target = _inside(archive, folder, entry.filename)
+                    target = inside(archive, folder, entry.filename)
                     if not entry.is_dir():
                         _write(zipped.open(entry), target, entry.external_attr >> 16)
             return
         with tarfile.open(archive) as tar:
             for member in tar:
-                target = _inside(archive, folder, member.name)
+                target = inside(archive, folder, member.name)
                 if source := tar.extractfile(member):
                     _write(source, target, member.mode)
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError, RecursionError) as error:

@@ -149,6 +149,7 @@ class _Transfer:
         self.wanted, self.on_bytes = wanted, on_bytes
         self.part = wanted.target.with_name(wanted.target.name + ".part")
         self.digest, self.size = hashlib.sha256(), 0
+        self.sha256 = wanted.sha256
 
     async def resume(self) -> None:
         if not self.part.exists():
@@ -179,6 +180,9 @@ class _Transfer:
             if response.status_code == 416:  # nothing is left to send; the hash will tell
                 return
             response.raise_for_status()
+            for hop in (*response.history, response):  # Hugging Face names a large file's hash as it redirects
+                if told := re.search(r"[0-9a-f]{64}", hop.headers.get("X-Linked-Etag", "")):
+                    self.sha256 = self.sha256 or told[0]
             start = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
             if response.status_code != 206 or not start or int(start[1]) != self.size:
                 self.restart()
@@ -193,8 +197,7 @@ class _Transfer:
 
     @property
     def intact(self) -> bool:
-        expected = self.wanted
-        return self.digest.hexdigest().startswith(expected.sha256 or "") and expected.size_bytes in (None, self.size)
+        return self.digest.hexdigest().startswith(self.sha256 or "") and self.wanted.size_bytes in (None, self.size)
 
 
 async def _receive(transfer: _Transfer, sources: Sources, sink: Sink) -> None:
@@ -249,6 +252,6 @@ async def fetch(
             "hash-mismatch",
             _("{file} arrived with the wrong content, twice, and was discarded.").format(file=wanted.target.name),
             _("Choose another mirror, and tell whoever runs this one."),
-            f"sha256 {found}, expected {wanted.sha256}",
+            f"sha256 {found}, expected {transfer.sha256}",
         )
     )

@@ -1,0 +1,71 @@
+"""Reads the command line, hands it to its command, and turns whatever ends that into output and an exit code."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Callable
+
+from app import arguments as grammar
+from app.output import finish
+from backends import i18n
+from backends.problems import Failed, Stop
+from backends.report import Report
+from backends.system import secrets
+
+# Imported only when called, so that each command pays for its own start-up alone.
+_MODULES = {
+    "looking": ("projects", "detect", "diagnose", "list", "table"),
+    "planning": ("plan",),
+    "setting_up": ("auto", "verify", "repair", "rollback", "bundle"),
+    "using": ("run", "service", "export"),
+    "keeping": ("remove", "support", "cache", "login", "logout", "shortcut"),
+}
+
+
+def _command(arguments: argparse.Namespace) -> Callable[[argparse.Namespace], int]:
+    name = arguments.command or ("auto" if arguments.auto else None)
+    if name is None:
+        from app.window import open_wizard
+
+        return open_wizard
+    module = next(module for module, names in _MODULES.items() if name in names)
+    command: Callable[[argparse.Namespace], int]
+    command = getattr(importlib.import_module(f"app.commands.{module}"), f"{name}_command")
+    return command
+
+
+def run(words: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    own_words = words[: words.index("--")] if "--" in words else words
+    as_json = "--json" in own_words
+    asked = [*own_words[own_words.index("--language") + 1 :], ""][0] if "--language" in own_words else ""
+    i18n.set_language(asked if asked in i18n.LANGUAGES else i18n.system_language())
+    secrets.remember_environment()
+    try:
+        arguments = grammar.parse(words)
+        if getattr(arguments, "version", False):
+            from backends import version
+
+            print(f"labready {version()}")
+            return 0
+        i18n.set_language(arguments.language or i18n.language())
+        return _command(arguments)(arguments)
+    except Stop as stop:
+        return finish(Report(status="failed").stopped_by(stop), as_json)
+    except KeyboardInterrupt:
+        return finish(Report(status="cancelled"), as_json)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        from backends.engine.running import os_problem
+
+        return finish(Report(status="failed").stopped_by(Failed(os_problem(error))), as_json)
+    except Exception as error:
+        from backends.system.crash import record_crash
+
+        return finish(Report(status="failed", problems=[record_crash(error)]), as_json)

@@ -1,0 +1,92 @@
+"""Results as text for people, or as JSON for scripts."""
+
+import re
+import sys
+import unicodedata
+from typing import Any, TextIO
+
+import msgspec
+
+from backends.i18n import _
+from backends.problems import Blocked, Problem
+from backends.report import Report, verdict
+from backends.system.secrets import redact
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: str) -> str:
+    """Without secrets, and without anything that a terminal would obey."""
+    return _CONTROL.sub("", redact(text))
+
+
+def say(text: str = "", stream: TextIO | None = None) -> None:
+    print(plain(text), file=stream or sys.stdout, flush=True)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item) for item in value]
+    return redact(value).encode("utf-8", "backslashreplace").decode() if isinstance(value, str) else value
+
+
+def print_json(document: Any) -> None:
+    """UTF-8 whatever the console's encoding, as JSON must be."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(_redacted(msgspec.to_builtins(document)))) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def print_problems(title: str, problems: list[Problem], stream: TextIO | None = None) -> None:
+    for problem in problems:
+        say(f"{title} [{problem.id}]: {problem.summary}", stream)
+        for line in (problem.evidence or "").splitlines():
+            say(f"    | {line}", stream)
+        say(f"    {problem.fix}", stream)
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def finish(report: Report, as_json: bool) -> int:
+    """Prints a job's end and returns its exit code."""
+    good = report.status in ("ready", "incomplete", "unverified")
+    stream = sys.stdout if good and not as_json else sys.stderr
+    if good:
+        print_problems(_("Warning"), report.warnings, stream)
+        print_problems(_("Missing"), report.missing, stream)
+    print_problems(_("Problem"), report.problems, stream)
+    if report.log and not good:
+        say(_("The log is {log}.").format(log=report.log), stream)
+    if report.status != "invalid" and (report.status != "failed" or report.project or report.checks):
+        say(verdict(report), stream)
+    if report.status in ("ready", "incomplete") and report.folder and not as_json:
+        from backends.folder.layout import folder_at
+        from backends.lab.editors import entering
+
+        folder = folder_at(report.folder)
+        if current := folder.require().current:
+            say(_("To start:") + "".join(f"\n    {line}" for line in entering(folder, current) + report.next))
+    if as_json:
+        print_json(report)
+    return report.exit_code
+
+
+def confirm(question: str, yes: bool) -> None:
+    """For what deletes something: --yes, or a yes typed at a terminal."""
+    if yes:
+        return
+    if sys.stdin.isatty() and sys.stderr.isatty():
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() in ("y", "yes", "是"):
+            return
+    raise Blocked(Problem("not-confirmed", _("This was not confirmed."), _("Add --yes to go ahead.")))

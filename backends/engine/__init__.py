@@ -1,0 +1,1 @@
+"""The jobs that both faces run: preparing a plan, setting up, and verifying."""

@@ -1,0 +1,118 @@
+"""Points the user's own tools at an environment: a terminal, VS Code and Jupyter."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from backends.folder.layout import Folder
+from backends.folder.record import Environment
+from backends.i18n import _
+from backends.install import inventory
+from backends.install.job import Job
+from backends.install.uv import Uv, indexes_of
+from backends.planning.script import powershell_quote
+from backends.problems import Failed, Problem
+from backends.system import process
+from backends.system.environment import user_environment, which
+from backends.system.files import write_atomic
+
+# Each with the option after which it takes a command as separate words.
+_TERMINALS = {
+    "gnome-terminal": ["--"],
+    "ptyxis": ["--"],
+    "kgx": ["--"],
+    "konsole": ["-e"],
+    "xfce4-terminal": ["-x"],
+    "mate-terminal": ["-x"],
+    "alacritty": ["-e"],
+    "kitty": [],
+    "x-terminal-emulator": ["-e"],
+    "xterm": ["-e"],
+}
+
+
+def work_folder(folder: Folder, environment: Environment) -> Path:
+    code = environment.values.get("source")
+    return Path(code) if code and os.path.isdir(code) else folder.path
+
+
+def entering(folder: Folder, environment: Environment) -> list[str]:
+    """The lines that take a shell into the environment and to the project's code."""
+    place = str(work_folder(folder, environment))
+    if sys.platform == "win32":
+        return [f". {powershell_quote(str(folder.path / 'activate.ps1'))}", f"cd -LiteralPath {powershell_quote(place)}"]
+    return [f". {shlex.quote(str(folder.path / 'activate.sh'))}", f"cd {shlex.quote(place)}"]
+
+
+def open_terminal(folder: Folder, environment: Environment) -> None:
+    lines, startup = entering(folder, environment), folder.own / "terminal.sh"
+    if sys.platform == "win32":
+        shell = ["powershell", "-NoExit", "-ExecutionPolicy", "Bypass", "-File", str(folder.own / "terminal.ps1")]
+        write_atomic(folder.own / "terminal.ps1", "\ufeff" + "\n".join(lines))
+        command = ["conhost.exe", *shell]
+    else:
+        write_atomic(startup, "\n".join(["[ -r ~/.bashrc ] && . ~/.bashrc", *lines, ""]))
+        shell = ["bash", "--rcfile", str(startup), "-i"]
+        if sys.platform == "darwin":
+            write_atomic(folder.own / "terminal.command", f"#!/bin/sh\nexec {shlex.join(shell)}\n", 0o755)
+            command = ["open", "-a", "Terminal", str(folder.own / "terminal.command")]
+        elif name := next((name for name in _TERMINALS if which(name)), None):
+            command = [which(name) or name, *_TERMINALS[name], *shell]
+        else:
+            raise Failed(Problem("no-terminal", _("No terminal program was found."), _("Open one yourself, and paste the commands.")))
+    process.start_detached(command, env=user_environment(), cwd=folder.path)
+
+
+def point_vscode(folder: Folder, environment: Environment) -> Path:
+    """Sets one key in the workspace's settings, as text, so that the user's comments and order stay. Opens VS Code if it is there."""
+    place = work_folder(folder, environment)
+    path = place / ".vscode" / "settings.json"
+    text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+    setting = f'"python.defaultInterpreterPath": {json.dumps(folder.linked_python(environment), ensure_ascii=False)}'
+    existing = re.search(r'(?m)^(?![ \t]*//)[^\n]*?("python\.defaultInterpreterPath"\s*:\s*"(?:[^"\\]|\\.)*")', text)
+    opening = re.search(r"(?m)^[ \t]*\{", text)
+    if existing:
+        text = text[: existing.start(1)] + setting + text[existing.end(1) :]
+    elif opening and '"' in text[opening.end() :]:
+        text = f"{text[: opening.end()]}\n    {setting},{text[opening.end() :]}"
+    elif opening:
+        text = f"{text[: opening.end()]}\n    {setting}\n{text[opening.end() :]}"
+    else:
+        text += f"{{\n    {setting}\n}}\n"
+    write_atomic(path, text)
+    if code := which("code", "codium"):
+        process.start_detached([code, "."], env=user_environment(), cwd=place)
+    return path
+
+
+def kernel_folder(folder: Folder, project: str) -> Path:
+    if sys.platform == "win32":
+        data = Path(os.environ.get("APPDATA", ""), "jupyter")
+    elif sys.platform == "darwin":
+        data = Path.home() / "Library" / "Jupyter"
+    else:
+        data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "jupyter")
+    name = re.sub(r"[^a-z0-9._-]", "", f"labready-{project.lower()}-{hashlib.sha256(bytes(folder.path)).hexdigest()[:6]}")
+    return Path(os.environ.get("JUPYTER_DATA_DIR") or data, "kernels", name)
+
+
+async def add_kernel(job: Job, folder: Folder, environment: Environment, project: str) -> str:
+    """The kernel starts through the activation script, so it follows a switch and has the project's variables."""
+    if "ipykernel" not in inventory.read([environment.site_packages]):
+        locked = folder.own / "installed.txt"
+        write_atomic(locked, "\n".join(f"{name}=={version}" for name, version in environment.installed.items()))
+        uv = Uv(job, indexes_of(job.sources, local_last_resort=True))
+        await uv.run("pip", "install", "--python", environment.python, "--constraints", locked.as_uri(), "ipykernel")
+    launch = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    title = f"{project} ({folder.path.name})" if folder.path.name != project else project
+    spec: dict[str, object] = {"display_name": title, "language": "python"}
+    if sys.platform == "win32":
+        spec |= {"argv": [folder.linked_python(environment), *launch], "env": environment.env}
+    else:
+        spec["argv"] = ["bash", "-c", '. "$0" && exec python "$@"', str(folder.path / "activate.sh"), *launch]
+    write_atomic(kernel_folder(folder, project) / "kernel.json", json.dumps(spec, indent=2, ensure_ascii=False))
+    return title

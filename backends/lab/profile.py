@@ -1,0 +1,152 @@
+"""lab.toml: what a lab decides once for all its members. docs/lab.md describes each key."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from backends.choices import Choices, Given, differing, is_address, layered, tidy
+from backends.folder.layout import default_folder
+from backends.i18n import _
+from backends.problems import Invalid, suggestion
+from backends.recipes.load import Project, built_in_names, is_path, load_project
+from backends.system import tomlfile
+from backends.system.files import write_atomic
+from backends.system.text import expand_path
+
+FILE_NAME = "lab.toml"
+_PATHS = ("folder", "data_dir", "lock", "source", "index_url", "python")
+
+
+class Settings(Struct, kw_only=True):
+    folder: str | None = None
+    device: Literal["auto", "cpu", "cuda", "rocm", "xpu", "mps", "npu"] | None = None
+    gpus: list[int] | None = None
+    pins: list[str] | None = None
+    python: str | None = None
+    installer: Literal["uv", "pip"] | None = None
+    env_kind: Literal["venv", "conda"] | None = None
+    source: str | None = None
+    with_data: bool | None = None
+    data_dir: str | None = None
+    index_url: str | None = None
+    mirror: str | None = None
+    index_only: bool | None = None
+    options: dict[str, str] | None = None
+    lock: str | None = None
+
+
+class Defaults(Settings, kw_only=True):
+    project: str | None = None
+
+
+class Offer(Settings, kw_only=True):
+    recipe: str | None = None
+
+
+class Lab(Struct, kw_only=True):
+    format: int = 1
+    name: str = ""
+    welcome: str = ""
+    contact: str = ""
+    defaults: Defaults = msgspec.field(default_factory=Defaults)
+    projects: dict[str, Offer] = {}
+
+
+@dataclass(frozen=True)
+class Profile:
+    path: Path
+    lab: Lab
+
+    def reference(self, name: str) -> str:
+        """What `load_project` takes for a name on offer."""
+        offer = self.lab.projects.get(name.lower())
+        return str(expand_path(offer.recipe, self.path.parent)) if offer and offer.recipe else name
+
+    def offered(self) -> list[str]:
+        return [self.reference(name) for name in self.lab.projects]
+
+    def default_project(self) -> str | None:
+        only = next(iter(self.lab.projects)) if len(self.lab.projects) == 1 else None
+        return self.lab.defaults.project or only
+
+    def given_for(self, reference: str, name: str) -> Given:
+        offers = [(key, offer) for key, offer in self.lab.projects.items() if self.reference(key) in (reference, name)]
+        sections = [("defaults", self.lab.defaults), *((f"projects.{key}", offer) for key, offer in offers)]
+        return layered(*(self._given(place, settings, name) for place, settings in sections))
+
+    def _given(self, place: str, settings: Settings, project: str) -> Given:
+        given: Given = {}
+        for key in Settings.__struct_fields__:
+            if (value := getattr(settings, key)) is None:
+                continue
+            try:
+                is_version = key == "python" and not is_path(value.replace("\\", "/"))
+                if key in _PATHS and value and not is_address(value) and not is_version:
+                    value = str(expand_path(value.replace("{project}", project), self.path.parent))
+                given |= tidy({key: value})
+            except Invalid as error:
+                problem = error.problems[0]
+                raise tomlfile.file_error(self.path, f"{place}.{key}", problem.summary, problem.fix) from None
+        return given
+
+
+def read_profile(path: Path) -> Profile:
+    lab = tomlfile.load(path, Lab)
+    if lab.format > 1:
+        raise tomlfile.file_error(path, "format", _("it was written for a newer labready."), _("Update labready."))
+    lab.projects = {name.lower(): offer for name, offer in lab.projects.items()}
+    for name, offer in lab.projects.items():
+        if not offer.recipe and name not in built_in_names():
+            cause = _("There is no project named {name}.").format(name=name)
+            fix = suggestion(name, built_in_names()) + " " + _("For a project of your own, add the key recipe.")
+            raise tomlfile.file_error(path, f"projects.{name}", cause, fix)
+    return Profile(path, lab)
+
+
+def search_folders() -> list[Path]:
+    """Beside the launcher, then the user's, then the system's."""
+    import platformdirs
+
+    launcher = os.environ.get("LABREADY_LAUNCHER_DIR") or (getattr(sys, "frozen", False) and Path(sys.executable).parent)
+    system = platformdirs.site_config_dir("labready", appauthor=False, multipath=True).split(os.pathsep)
+    folders = [launcher, platformdirs.user_config_dir("labready", appauthor=False), *system]
+    return [Path(folder) for folder in [*folders, os.name != "nt" and "/etc/labready"] if folder]
+
+
+def find_profile(named: str | None) -> Profile | None:
+    if named:
+        return read_profile(Path(os.path.abspath(os.path.expanduser(named))))
+    for folder in search_folders():
+        # Notepad adds .txt, and people add capitals.
+        found = sorted(folder.glob("[Ll][Aa][Bb].[Tt][Oo][Mm][Ll]*")) if os.path.isdir(folder) else []
+        if path := next((one for one in found if one.name.lower() in (FILE_NAME, f"{FILE_NAME}.txt")), None):
+            return read_profile(path)
+    return None
+
+
+def projects_on_offer(profile: Profile | None) -> list[Project]:
+    return [load_project(name) for name in (profile.offered() if profile else None) or built_in_names()]
+
+
+def _portable(value: Any) -> Any:
+    home = str(Path.home()) + os.sep
+    if isinstance(value, str) and value.startswith(home):
+        return "~/" + Path(value[len(home) :]).as_posix()
+    return value
+
+
+def save_profile(path: Path, choices: Choices, name: str, profile: Profile | None) -> None:
+    """These answers, so that `--auto --profile` repeats them. Choices never hold a secret."""
+    import tomli_w
+
+    given = differing(choices, Choices(project=choices.project, folder=default_folder(name)))
+    offer = {key: _portable(value) for key, value in given.items() if key in Settings.__struct_fields__}
+    offer |= {"recipe": _portable(choices.project)} if is_path(choices.project) else {}
+    lab = profile.lab if profile else Lab()
+    about = {key: value for key in ("name", "welcome", "contact") if (value := getattr(lab, key))}
+    write_atomic(path, tomli_w.dumps({"format": 1, **about, "defaults": {"project": name}, "projects": {name: offer}}))

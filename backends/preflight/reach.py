@@ -1,0 +1,92 @@
+"""Whether the sources answer. A real file is tried, since a mirror may list what it then refuses."""
+
+import asyncio
+import html
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urljoin
+
+import httpx
+
+from backends.events import ignore
+from backends.i18n import _
+from backends.install.job import Job
+from backends.install.resolve import Resolver
+from backends.install.uv import Uv
+from backends.problems import Failed, Problem
+from backends.system import download
+from backends.system.sources import Sources, local_path
+from backends.system.tasks import together
+from resources import table
+
+_TIMEOUT_S = 8
+UNREACHABLE = ("network", "tls-certificate", "index-auth")
+
+
+async def _try_index(index: str, package: str, wanted: str, sources: Sources) -> Problem | None:
+    page = f"{index.rstrip('/')}/{package}/"
+    if local_path(page):
+        return None
+    try:
+        async with download.client_for(page, sources) as client:
+            response = await client.get(page, headers={"Accept": "text/html"}, timeout=_TIMEOUT_S)
+            response.raise_for_status()
+    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+        return download.http_problem(page, error)
+    links = [html.unescape(link) for link in re.findall(r"""href=["']([^"'#]+)""", response.text) if ".whl" in link]
+    if link := next((link for link in reversed(links) if wanted in link), None):
+        answer = await download.probe(urljoin(str(response.url), link), sources, _TIMEOUT_S)
+        return answer if isinstance(answer, Problem) else None
+    summary = _("{index} does not list {package}.").format(index=index, package=wanted.rstrip("-") or package)
+    return Problem("no-matching-wheel", summary, _("Choose another mirror."))
+
+
+def is_passing(problem: Problem) -> bool:
+    """A busy server, a slow one, or an index without our test package: the install's own retries may well succeed."""
+    return problem.id not in UNREACHABLE or bool(re.search(r"HTTP (404|429|5\d\d)|ReadTimeout", problem.evidence or ""))
+
+
+async def package_index(sources: Sources, python: str | None) -> Problem | None:
+    if sources.no_index:
+        return None
+    if sources.index:
+        return await _try_index(sources.index, "pip", "", sources)
+    if python is None:
+        return None
+    # Only uv knows its default index's address, so it names the file.
+    with tempfile.TemporaryDirectory(prefix="labready-") as scratch, suppress(asyncio.TimeoutError):
+        resolver = Resolver(Uv(Job(sources, ignore), [], retries=1), Path(scratch, "probe"), ["--python", python])
+        try:
+            lock = await asyncio.wait_for(resolver.compile(["pip"], "--no-deps"), 4 * _TIMEOUT_S)
+        except Failed as failed:
+            return failed.problems[0]
+        answer = await download.probe(lock.packages[0].files[0].address, sources, _TIMEOUT_S)
+        return answer if isinstance(answer, Problem) else None
+    return None
+
+
+async def torch_index(sources: Sources, flavour: str, version: str) -> Problem | None:
+    return await _try_index(sources.torch_index(flavour), "torch", f"torch-{version}", sources)
+
+
+async def with_suggestion(problem: Problem, sources: Sources, flavour: str = "", version: str = "") -> Problem:
+    """Adds the name of a mirror that does answer: for packages, or for this torch."""
+    key = "torch" if flavour else "packages"
+    mirrors = {name: mirror[key] for name, mirror in table("mirrors")["mirrors"].items() if key in mirror}
+    mirrors = {name: address for name, address in mirrors.items() if sources.admits(address)}
+    trials = [
+        _try_index(f"{address}/{flavour}", "torch", f"torch-{version}", sources) if flavour else _try_index(address, "pip", "", sources)
+        for address in mirrors.values()
+    ]
+    answering = [name for name, answer in zip(mirrors, await together(*trials), strict=True) if answer is None]
+    if not answering:
+        return problem
+    fix = _("The mirror {name} does answer: use --mirror {name}.").format(name=answering[0])
+    return Problem(problem.id, problem.summary, fix, problem.evidence)
+
+
+def suggested_mirror(problem: Problem) -> str | None:
+    found = re.search(r"--mirror (\w+)", problem.fix)
+    return found[1] if found else None

@@ -1,0 +1,257 @@
+"""PyTorch's checks, for every kind of device. Python 3.7 and torch 1.12 must run them."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import shutil
+import sys
+import sysconfig
+import time
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+if TYPE_CHECKING:
+    from resources.checks.runner import Context, Said
+
+# TF32 is a deliberate loss of precision, which would hide a real one.
+torch.backends.cuda.matmul.allow_tf32 = False
+torch.backends.cudnn.allow_tf32 = False
+
+
+def _random(*shape: int) -> Any:
+    return torch.randn(*shape, dtype=torch.float64, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def _put(ctx: Context, tensor: Any, dtype: Any = torch.float32) -> Any:
+    return tensor.detach().to(dtype).to(ctx.torch_device())
+
+
+def _agree(ctx: Context, name: str, found: Any, reference: Any, limit: float = 1e-4) -> str:
+    ctx.ran_on(found)
+    if ctx.device == "npu":  # its matrix unit works in half precision whatever it is given
+        limit = max(limit, 1e-2)
+    error = (found.detach().cpu().double() - reference).abs().max() / reference.abs().max()
+    return ctx.agree(name, float(error), limit)
+
+
+def _backend(ctx: Context) -> Any:
+    return getattr(torch, ctx.torch_device().partition(":")[0], None)
+
+
+def _synchronise(ctx: Context) -> None:
+    if ctx.device == "mps" and hasattr(torch, "mps"):
+        torch.mps.synchronize()
+    elif ctx.device not in ("cpu", "mps"):
+        _backend(ctx).synchronize(ctx.torch_device())
+
+
+def torch_build(ctx: Context) -> Said:
+    built_for = {
+        "cuda": torch.version.cuda,
+        "rocm": torch.version.hip,
+        "xpu": hasattr(torch, "xpu") and torch.xpu._is_compiled(),
+        "mps": hasattr(torch.backends, "mps") and torch.backends.mps.is_built(),
+        "npu": importlib.util.find_spec("torch_npu"),
+    }
+    if not built_for.get(ctx.device, True):
+        ctx.fail("torch {version} was built without support for {device}", "cpu-only-build", version=torch.__version__, device=ctx.device)
+    if ctx.device not in ("cpu", "mps"):
+        _backend(ctx).init()  # unlike is_available(), this says what is wrong
+        if _backend(ctx).device_count() < ctx.count:
+            ctx.fail("torch sees {found} of {count} devices", "driver-not-loaded", found=_backend(ctx).device_count(), count=ctx.count)
+    return ctx.say("torch {version}", version=torch.__version__)
+
+
+def torch_kernels(ctx: Context) -> Said:
+    if ctx.device not in ("cuda", "rocm"):
+        return ctx.say("This kind of device needs no kernels of its own generation")
+    card, archs = torch.cuda.get_device_properties(ctx.index), torch.cuda.get_arch_list()
+    if ctx.device == "rocm":
+        arch = getattr(card, "gcnArchName", "").partition(":")[0]
+        fits = not arch or not archs or arch in [one.partition(":")[0] for one in archs] or any("generic" in one for one in archs)
+    else:
+        arch, number = f"sm_{card.major}{card.minor}", card.major * 10 + card.minor
+        built = [(one.partition("_")[0], int(one.partition("_")[2].rstrip("af"))) for one in archs]
+        fits = any(one <= number and (kind == "compute" or one // 10 == card.major) for kind, one in built)
+    if not fits:
+        ctx.fail("The build has no kernels for the {name} ({arch}), only {archs}", "gpu-arch-unsupported", name=card.name, arch=arch, archs=" ".join(archs))
+    return ctx.say("{name} ({arch})", name=card.name, arch=arch)
+
+
+def torch_kernel(ctx: Context) -> Said:
+    values = _random(4096)
+    found = _put(ctx, values) * 3 + 1
+    _synchronise(ctx)
+    return ctx.say("Relative error {error}", error=_agree(ctx, "3x + 1", found, values * 3 + 1))
+
+
+def torch_matmul(ctx: Context) -> Said:
+    left, right = _random(192, 256), _random(256, 160)
+    return ctx.say("Relative error {error}", error=_agree(ctx, "matmul", _put(ctx, left) @ _put(ctx, right), left @ right))
+
+
+def _with_gradients(function: Any, inputs: list[Any]) -> list[Any]:
+    inputs = [one.clone().requires_grad_() for one in inputs]
+    output = function(*inputs)
+    (output * output).sum().backward()
+    return [output, *(one.grad for one in inputs)]
+
+
+def _compare_with_gradients(ctx: Context, name: str, function: Any, inputs: list[Any], limit: float) -> Said:
+    pairs = zip(_with_gradients(function, [_put(ctx, one) for one in inputs]), _with_gradients(function, inputs))
+    errors = [_agree(ctx, name, found, reference.detach(), limit) for found, reference in pairs]
+    return ctx.say("Relative error {error}", error=max(errors, key=float))
+
+
+def torch_convolution(ctx: Context) -> Said:
+    # Winograd's and the FFT algorithms round more than a plain sum does.
+    return _compare_with_gradients(ctx, "conv2d", torch.nn.functional.conv2d, [_random(4, 8, 20, 20), _random(16, 8, 3, 3)], 1e-3)
+
+
+def _network(inputs: Any, first: Any, second: Any) -> Any:
+    return torch.tanh(inputs @ first) @ second
+
+
+def torch_backward(ctx: Context) -> Said:
+    return _compare_with_gradients(ctx, "backward", _network, [_random(32, 24), _random(24, 48) / 5, _random(48, 8)], 1e-4)
+
+
+def torch_half(ctx: Context) -> Said:
+    limits = {torch.bfloat16: 3e-2} if ctx.device == "cpu" else {torch.float16: 5e-3}
+    if ctx.device == "xpu" or (ctx.device == "cuda" and torch.cuda.get_device_capability(ctx.index)[0] >= 8):
+        limits[torch.bfloat16] = 3e-2
+    left, right = _random(64, 96), _random(96, 48)
+    errors = []
+    for dtype, limit in limits.items():
+        name = str(dtype).rpartition(".")[2]
+        errors.append(f"{name} {_agree(ctx, name, _put(ctx, left, dtype) @ _put(ctx, right, dtype), left @ right, limit)}")
+    return ctx.say("Relative error {error}", error=", ".join(errors))
+
+
+def torch_training(ctx: Context) -> Said:
+    torch.manual_seed(0)
+    inputs = _random(128, 8)
+    inputs, targets = _put(ctx, inputs), _put(ctx, inputs @ _random(8, 1) / 3)
+    model = torch.nn.Sequential(torch.nn.Linear(8, 32), torch.nn.ReLU(), torch.nn.Linear(32, 1)).to(ctx.torch_device())
+    optimiser = torch.optim.SGD(model.parameters(), lr=0.05)
+    losses = []
+    for _step in range(40):
+        optimiser.zero_grad()
+        loss = torch.nn.functional.mse_loss(model(inputs), targets)
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item())
+    ctx.ran_on(loss)
+    if not 0 < losses[-1] < losses[0] / 3:  # an NPU turns NaN into 0
+        ctx.fail("The loss went from {first} to {last}", "wrong-result", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}")
+    return ctx.say("The loss went from {first} to {last}", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}")
+
+
+def _require_compiler(ctx: Context) -> None:
+    dynamo = importlib.import_module("torch._dynamo") if hasattr(torch, "compile") else None
+    version = tuple(int(part) for part in torch.__version__.split(".")[:2])
+    supported = version >= (2, 1) and getattr(dynamo, "is_dynamo_supported", lambda: True)()
+    if ctx.device in ("cuda", "rocm", "xpu"):
+        supported = supported and importlib.util.find_spec("triton") is not None
+    if ctx.device == "cuda":
+        supported = supported and torch.cuda.get_device_capability(ctx.index)[0] >= 7
+    if not supported or ctx.device == "npu" or (ctx.device == "mps" and version < (2, 8)):
+        ctx.skip("This torch cannot compile for this device and Python", "compile-unsupported")
+    names = ["cl"] if os.name == "nt" else [os.environ.get("CXX", "clang++" if sys.platform == "darwin" else "g++")]
+    if not any(map(shutil.which, names if ctx.device in ("cpu", "mps") else [os.environ.get("CC", "gcc"), "clang", *names])):
+        ctx.skip("torch.compile needs a C++ compiler", "build-tool-missing", "c++")
+    if not os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")):
+        ctx.skip("torch.compile needs Python's headers", "build-tool-missing", "python-headers")
+
+
+def torch_compile(ctx: Context) -> Said:
+    _require_compiler(ctx)
+
+    def function(values: Any) -> Any:
+        return (torch.sin(values) * 2 + values * values).sum(dim=1)
+
+    values, graphs = _put(ctx, _random(32, 64)), torch._dynamo.utils.counters["stats"]
+    before = graphs["unique_graphs"]
+    torch._dynamo.reset()
+    torch._dynamo.config.suppress_errors = False
+    try:
+        found = torch.compile(function, fullgraph=True)(values)
+    except Exception as error:
+        # Triton's own ptxas may be newer than the driver, and Triton itself supports compute capability 8 and up.
+        if "kernel image is invalid" in str(error) or (ctx.device == "cuda" and torch.cuda.get_device_capability(ctx.index)[0] < 8):
+            ctx.skip("Triton does not serve this card or driver: {error}", "compile-unsupported", error=str(error)[:200])
+        raise
+    if torch._dynamo.utils.counters["stats"]["unique_graphs"] == before:
+        ctx.skip("Nothing was compiled: torch.compile is switched off in this environment", "compile-unsupported")
+    return ctx.say("Relative error {error}", error=_agree(ctx, "torch.compile", found, function(values).cpu().double()))
+
+
+def torch_numpy(ctx: Context) -> Said:
+    import numpy
+
+    values = numpy.arange(12, dtype="float32")
+    doubled = torch.from_numpy(values).to(ctx.torch_device()) * 2
+    ctx.ran_on(doubled)
+    ctx.agree("NumPy", float(numpy.abs(doubled.cpu().numpy() - values * 2).max()), 0)
+    return ctx.say("NumPy {version}", version=numpy.__version__)
+
+
+def torch_vision(ctx: Context) -> Said:
+    import torchvision
+
+    # Its operators are compiled for the CPU and for CUDA and ROCm; elsewhere they run on the CPU.
+    device = ctx.torch_device() if ctx.device in ("cuda", "rocm") else "cpu"
+    boxes = torch.tensor([[0.0, 0, 10, 10], [1, 1, 11, 11], [20, 20, 30, 30]], device=device)
+    kept = torchvision.ops.nms(boxes, torch.tensor([0.8, 0.9, 0.7], device=device), 0.5)
+    ctx.ran_on(kept)
+    if kept.tolist() != [1, 2]:
+        ctx.fail("nms kept {found}, not {expected}", "wrong-result", found=kept.tolist(), expected=[1, 2])
+    return ctx.say("torchvision {version}", version=torchvision.__version__)
+
+
+def torch_audio(ctx: Context) -> Said:
+    import torchaudio
+
+    wave = _random(1, 256).clamp(-1, 1) / 2
+    found = torchaudio.functional.lfilter(wave, torch.tensor([1.0, -0.5]).double(), torch.tensor([0.5, 0.0]).double())
+    expected = wave / 2
+    for at in range(1, 256):
+        expected[0, at] += expected[0, at - 1] / 2
+    _agree(ctx, "lfilter", found, expected)
+    return ctx.say("torchaudio {version}", version=torchaudio.__version__)
+
+
+def torch_devices(ctx: Context) -> Said:
+    values, names = _random(1024), [ctx.torch_device(index) for index in range(ctx.count)]
+    parts = [values.float().to(names[0]).to(name) * (index + 1) for index, name in enumerate(names)]
+    for index, part in enumerate(parts):
+        _agree(ctx, "copy", part, values * (index + 1))
+    nccl = ctx.device in ("cuda", "rocm") and importlib.import_module("torch.cuda.nccl").is_available(parts)
+    if nccl:
+        torch.cuda.nccl.all_reduce(parts)
+    else:
+        total = torch.stack([part.to(names[0]) for part in parts]).sum(dim=0)
+        parts = [total.to(name) for name in names]
+    for part in parts:
+        _agree(ctx, "all-reduce", part, values * sum(range(ctx.count + 1)))
+    return ctx.say("{count} devices, through {way}", count=ctx.count, way="NCCL" if nccl else "Tensor.to")
+
+
+def torch_speed(ctx: Context) -> Said:
+    size = 512 if ctx.device in ("cpu", "npu") else 2048
+    matrix = torch.ones(size, size, device=ctx.torch_device())
+    (matrix @ matrix).sum().item()
+    started, rounds = time.perf_counter(), 0
+    while time.perf_counter() - started < 0.2:
+        for _round in range(4):
+            product = matrix @ matrix
+        _synchronise(ctx)
+        rounds += 4
+    gflops = f"{2 * size**3 * rounds / (time.perf_counter() - started) / 1e9:.0f}"
+    _agree(ctx, "matmul", product[:1], torch.full((1, size), float(size), dtype=torch.float64))
+    if ctx.device in ("cpu", "mps"):
+        return ctx.say("{gflops} GFLOP/s in float32", gflops=gflops)
+    total, used = _backend(ctx).get_device_properties(ctx.index).total_memory, _backend(ctx).max_memory_allocated(ctx.index)
+    return ctx.say("{gflops} GFLOP/s in float32; the checks used {used} of {total} MiB", gflops=gflops, used=used >> 20, total=total >> 20)
