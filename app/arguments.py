@@ -57,7 +57,13 @@ def _add_choices(parser: argparse.ArgumentParser) -> None:
     add("--dir", dest="folder", metavar="DIR", help=_("the project folder; ~/labready/PROJECT unless given"))
     add("--device", choices=_DEVICES, type=str.lower, help=_("where the project is to run"))
     add("--gpu", dest="gpus", metavar="N", type=int, action="append", help=_("use this accelerator; repeatable"))
-    add("--pin", dest="pins", metavar="PIN", action="append", help=_("such as 'torch==2.7.1'; repeatable; '' clears them"))
+    add(
+        "--pin",
+        dest="pins",
+        metavar="PIN",
+        action="append",
+        help=_("such as 'torch==2.7.1'; repeatable; '' clears them"),
+    )
     add("--python", metavar="VERSION|PATH", help=_("the Python to build on"))
     add("--installer", choices=("uv", "pip"), type=str.lower, help=_("what installs the packages"))
     add("--env-kind", choices=("venv", "conda"), type=str.lower, help=_("the kind of environment"))
@@ -67,7 +73,14 @@ def _add_choices(parser: argparse.ArgumentParser) -> None:
     add("--index-url", metavar="URL", help=_("a package index, or a folder of wheels"))
     add("--mirror", metavar="NAME", help=_("a named mirror, such as tsinghua"))
     add("--index-only", action=switch, help=_("contact no host but the package index and conda-forge"))
-    add("--option", dest="options", metavar="KEY=VALUE", type=_option, action="append", help=_("one of the project's own options"))
+    add(
+        "--option",
+        dest="options",
+        metavar="KEY=VALUE",
+        type=_option,
+        action="append",
+        help=_("one of the project's own options"),
+    )
     add("--lock", metavar="FILE", help=_("repeat the install that this pylock.toml records"))
     add("--bundle", metavar="FILE", help=_("install from a bundle, with no network"))
     add("--machine", metavar="FILE", help=_("plan for the machine that this file describes"))
@@ -141,7 +154,9 @@ def _parser(command: str | None) -> argparse.ArgumentParser:
         parser.add_argument("--auto", action="store_true", help=_("do the job with no window and no question"))
         parser.add_argument("--project", metavar="PROJECT", help=_("a project's name, or the path of a recipe"))
         _add_choices(parser)
-    parser.add_argument("--json", action="store_true", help=_("print one JSON document; progress goes to standard error"))
+    parser.add_argument(
+        "--json", action="store_true", help=_("print one JSON document; progress goes to standard error")
+    )
     parser.add_argument("--language", choices=list(LANGUAGES), help=_("the system's unless given"))
     return parser
 

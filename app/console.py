@@ -10,7 +10,19 @@ from contextlib import suppress
 from typing import Any, TextIO, TypeVar
 
 from app.output import plain
-from backends.events import CheckFinished, CheckStarted, Event, Note, Output, Overall, Sink, StepFinished, StepProgress, StepStarted, Transfer
+from backends.events import (
+    CheckFinished,
+    CheckStarted,
+    Event,
+    Note,
+    Output,
+    Overall,
+    Sink,
+    StepFinished,
+    StepProgress,
+    StepStarted,
+    Transfer,
+)
 from backends.i18n import _, duration_text
 from backends.report import CheckResult, status_word
 
@@ -41,7 +53,9 @@ class Lines:
         elif isinstance(event, Note):
             self.write(f"  {event.text}")
         elif isinstance(event, CheckFinished):
-            self.write(_check_line(event.result), {"passed": "green", "failed": "red"}.get(event.result.status, "yellow"))
+            self.write(
+                _check_line(event.result), {"passed": "green", "failed": "red"}.get(event.result.status, "yellow")
+            )
         else:
             self.detail(event)
 
@@ -90,7 +104,9 @@ class Display(Lines):
         row = Table.grid(padding=(0, 1))
         words = f"{self.overall.fraction:.0%} {self.transfer.text() or self._doing}"
         row.add_row(ProgressBar(1, self.overall.fraction, width=28), Text(plain(words), no_wrap=True))
-        return Group(*(Text(f"    {plain(line)}", "dim", no_wrap=True, overflow="ellipsis") for line in self._tail), row)
+        return Group(
+            *(Text(f"    {plain(line)}", "dim", no_wrap=True, overflow="ellipsis") for line in self._tail), row
+        )
 
     def close(self) -> None:
         self._live.stop()

@@ -117,5 +117,7 @@ class Transfer:
         if seconds < 1 or not first < done < self._total:
             return text
         rate = (done - first) / seconds
-        left = _("{rate}/s, about {time} left").format(rate=size_text(rate), time=duration_text((self._total - done) / rate))
+        left = _("{rate}/s, about {time} left").format(
+            rate=size_text(rate), time=duration_text((self._total - done) / rate)
+        )
         return f"{text} · {left}"

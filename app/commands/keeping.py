@@ -70,7 +70,10 @@ def _host(arguments: Namespace) -> str:
     defaults = profile.lab.defaults if profile else None
     index = (defaults.index_url if defaults else None) or find_sources(None, None, False).index
     if not index:
-        raise invalid(_("No package index of your own is set."), _("Give a host such as git.lab.example, an address, or huggingface."))
+        raise invalid(
+            _("No package index of your own is set."),
+            _("Give a host such as git.lab.example, an address, or huggingface."),
+        )
     return credentials.host_of(index)
 
 
@@ -81,7 +84,12 @@ def login_command(arguments: Namespace) -> int:
     if not token.strip():
         raise invalid(_("No token was given."), _("Type it at the prompt, or pipe it to standard input."))
     credentials.store(host, credentials.Credential(arguments.user, token.strip()))
-    return _done(arguments, _("The token is in the system keyring, and is sent to {host} alone.").format(host=host), host=host, changed=True)
+    return _done(
+        arguments,
+        _("The token is in the system keyring, and is sent to {host} alone.").format(host=host),
+        host=host,
+        changed=True,
+    )
 
 
 def logout_command(arguments: Namespace) -> int:

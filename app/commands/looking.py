@@ -20,7 +20,12 @@ def projects_command(arguments: Namespace) -> int:
     projects = projects_on_offer(find_profile(arguments.profile))
     if arguments.json:
         listed = [
-            {"name": one.recipe.name, "title": one.title, "summary": _(one.recipe.summary), "framework": one.recipe.framework}
+            {
+                "name": one.recipe.name,
+                "title": one.title,
+                "summary": _(one.recipe.summary),
+                "framework": one.recipe.framework,
+            }
             | {"recipe": str(one.path), "options": one.recipe.options}
             for one in projects
         ]
@@ -49,7 +54,9 @@ def detect_command(arguments: Namespace) -> int:
     if arguments.json:
         print_json(machine)
         return 0
-    rows = [[f"{_('Accelerator')} {gpu.index}", " · ".join([gpu.label, *card_facts(gpu)])] for gpu in machine.accelerators]
+    rows = [
+        [f"{_('Accelerator')} {gpu.index}", " · ".join([gpu.label, *card_facts(gpu)])] for gpu in machine.accelerators
+    ]
     print_table((rows or [[_("Accelerator"), _("none")]]) + [list(fact) for fact in machine_facts(machine)])
     print_problems(_("Problem"), machine.problems)
     return 0
@@ -87,9 +94,16 @@ def diagnose_command(arguments: Namespace) -> int:
     elif problems:
         print_problems(_("Problem"), problems)
     elif saved:
-        say(_("The model's versions agree with this environment: {versions}.").format(versions=", ".join(map(" ".join, saved.items()))))
+        say(
+            _("The model's versions agree with this environment: {versions}.").format(
+                versions=", ".join(map(" ".join, saved.items()))
+            )
+        )
     else:
-        say(_("labready recognises no set-up problem in this. It ends with:") + "".join(f"\n    | {line}" for line in tail))
+        say(
+            _("labready recognises no set-up problem in this. It ends with:")
+            + "".join(f"\n    | {line}" for line in tail)
+        )
     return 0
 
 
@@ -100,7 +114,17 @@ def list_command(arguments: Namespace) -> int:
     if arguments.json:
         print_json({"format": 1, "projects": found})
     elif found:
-        rows = [[one.project or "", status_word(one.status), one.device or "", one.build or "", (one.verified or "")[:10], one.folder] for one in found]
+        rows = [
+            [
+                one.project or "",
+                status_word(one.status),
+                one.device or "",
+                one.build or "",
+                (one.verified or "")[:10],
+                one.folder,
+            ]
+            for one in found
+        ]
         print_table([[_("Project"), _("Last verdict"), _("Device"), _("Build"), _("Date"), _("Folder")], *rows])
     else:
         say(_("No project is set up yet."))
@@ -114,9 +138,13 @@ def table_command(arguments: Namespace) -> int:
 
     rows = fleet.rows(arguments.reports)
     if not rows:
-        raise invalid(_("No report was found there."), _("Give the files that `labready --auto --json` printed, or their folder."))
+        raise invalid(
+            _("No report was found there."), _("Give the files that `labready --auto --json` printed, or their folder.")
+        )
     if arguments.output:
-        write_atomic(Path(arguments.output), html.page("labready", html.table(fleet.header(), [row.cells() for row in rows])))
+        write_atomic(
+            Path(arguments.output), html.page("labready", html.table(fleet.header(), [row.cells() for row in rows]))
+        )
     if arguments.json:
         print_json({"format": 1, "machines": rows})
     else:

@@ -35,7 +35,12 @@ def _print_plan(plan: Plan) -> None:
         ]
         print_table([row for row in rows if row[1]])
         say("\n" + _("Why this build") + "".join(f"\n  - {reason}" for reason in plan.reasons))
-        say("\n" + _("Steps") + "".join(f"\n  {number}. {step.title}" for number, step in enumerate(plan.steps, 1)) + "\n")
+        say(
+            "\n"
+            + _("Steps")
+            + "".join(f"\n  {number}. {step.title}" for number, step in enumerate(plan.steps, 1))
+            + "\n"
+        )
         if not plan.changed:
             say(_("The folder already holds this; nothing would be installed."))
     print_problems(_("Warning"), plan.warnings)
@@ -58,6 +63,10 @@ def plan_command(arguments: Namespace) -> int:
         print_problems(_("Blocker"), plan.blockers, sys.stderr)
     else:
         index = ["--default-index", sources.index] if sources.index else []
-        index += ["--no-index", *(word for link in sources.find_links for word in ("--find-links", link))] if sources.no_index else []
+        index += (
+            ["--no-index", *(word for link in sources.find_links for word in ("--find-links", link))]
+            if sources.no_index
+            else []
+        )
         say(script.render(plan, index, sources.torch_index(plan.chosen.index_flavour), sources.hugging_face).rstrip())
     return EXIT_CODES["blocked"] if plan.blockers else 0

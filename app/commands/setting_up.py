@@ -10,10 +10,8 @@ from app.console import run_job
 from app.output import finish, print_json, say
 from backends.engine.examine import verify_folder, verify_python
 from backends.engine.prepare import prepare
-from backends.engine.request import Request
-from backends.engine.setup import set_up
+from backends.engine.setup import repair, set_up
 from backends.events import Sink
-from backends.folder.layout import folder_at
 from backends.i18n import _, size_text
 from backends.planning.model import Plan, platform_of
 from backends.preflight.folder import require_writable
@@ -33,19 +31,16 @@ def verify_command(arguments: Namespace) -> int:
     if arguments.python:
         report = run_job(lambda sink: verify_python(arguments.python, sink, arguments.device), arguments.json)
     else:
-        report = run_job(lambda sink: verify_folder(arguments.folder, sink, arguments.device, arguments.yes), arguments.json)
+        report = run_job(
+            lambda sink: verify_folder(arguments.folder, sink, arguments.device, arguments.yes), arguments.json
+        )
     if arguments.report:
         write_atomic(Path(arguments.report), html.render(report))
     return finish(report, arguments.json)
 
 
 def repair_command(arguments: Namespace) -> int:
-    folder = folder_at(arguments.folder)
-    record = folder.require()
-    # With no environment yet, the repair is the set-up that was interrupted.
-    given = {"folder": str(folder.path)} if record.newest else record.first_choices
-    request = Request(given, yes=arguments.yes, repair=True)
-    return finish(run_job(lambda sink: set_up(request, sink), arguments.json), arguments.json)
+    return finish(run_job(lambda sink: repair(arguments.folder, sink, arguments.yes), arguments.json), arguments.json)
 
 
 def rollback_command(arguments: Namespace) -> int:
@@ -70,14 +65,28 @@ def bundle_command(arguments: Namespace) -> int:
         target = target / name if target.is_dir() else target
         require_writable(target.parent, "--output")
         if target.exists() and not arguments.yes:
-            raise invalid(_("{path} exists.").format(path=target), _("Add --yes to replace it, or choose another name with --output."))
+            raise invalid(
+                _("{path} exists.").format(path=target),
+                _("Add --yes to replace it, or choose another name with --output."),
+            )
         target.parent.mkdir(parents=True, exist_ok=True)
         await bundle.pack(prepared, target, sink)
         return plan, target
 
     plan, target = run_job(job, arguments.json)
     done = _("Wrote {path} ({size}). On the other machine run: python{python} {name}")
-    say(done.format(path=target, size=size_text(target.stat().st_size), python=plan.chosen.python, name=target.name), sys.stderr if arguments.json else None)
+    say(
+        done.format(path=target, size=size_text(target.stat().st_size), python=plan.chosen.python, name=target.name),
+        sys.stderr if arguments.json else None,
+    )
     if arguments.json:
-        print_json({"format": 1, "bundle": str(target), "build": plan.chosen.flavour, "python": plan.chosen.python, "missing": bundle.left_out(plan)})
+        print_json(
+            {
+                "format": 1,
+                "bundle": str(target),
+                "build": plan.chosen.flavour,
+                "python": plan.chosen.python,
+                "missing": bundle.left_out(plan),
+            }
+        )
     return 0

@@ -39,7 +39,9 @@ def service_command(arguments: Namespace) -> int:
     from app.console import run_job
     from backends.engine.serving import serve
 
-    status = run_job(lambda sink: serve(arguments.action, arguments.folder, sink, arguments.host, arguments.port), arguments.json)
+    status = run_job(
+        lambda sink: serve(arguments.action, arguments.folder, sink, arguments.host, arguments.port), arguments.json
+    )
     stream = sys.stderr if arguments.json else sys.stdout
     say(status.words(), stream)
     for path, answer in status.answers.items():

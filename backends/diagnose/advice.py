@@ -15,7 +15,9 @@ _ABOUT_THE_BUILD = ("gpu-arch-unsupported", "driver-too-old", "cpu-only-build", 
 def concrete_fix(id: str, need: str | None, evidence: str, machine: Machine) -> str:
     if id in ("system-library-missing", "build-tool-missing"):
         needs = table("system")["needs"]
-        named = [name for name, entry in needs.items() if entry.get("library", "\0").split(".so")[0] + ".so" in evidence]
+        named = [
+            name for name, entry in needs.items() if entry.get("library", "\0").split(".so")[0] + ".so" in evidence
+        ]
         wanted = named or (table("system")["window"]["x11"] if need == "xcb" else [need or ""])
         command = install_command(wanted, machine)
         return _("On this machine: `{command}`.").format(command=command) if command else ""

@@ -27,7 +27,9 @@ def saved_versions(path: Path) -> dict[str, str]:
             text = file.read(_LIMIT_BYTES).decode("utf-8", "replace")
     except (KeyError, zipfile.BadZipFile, RuntimeError, NotImplementedError) as error:
         summary = _("{file} is a zip without a readable system_info.txt.").format(file=path)
-        raise invalid(summary, _("Give a log, or a model saved by stable-baselines3 1.3 or newer."), "bad-file") from error
+        raise invalid(
+            summary, _("Give a log, or a model saved by stable-baselines3 1.3 or newer."), "bad-file"
+        ) from error
     found = re.findall(r"(?m)^[- ]*([\w -]+): (\d[\w.+]*)", text)
     return {_PACKAGES[name.lower()]: version for name, version in found if name.lower() in _PACKAGES}
 
@@ -41,8 +43,14 @@ def compare(saved: Mapping[str, str], here: Mapping[str, str]) -> list[Problem]:
             continue
         summary = _("The model was saved under {name} {saved}, and this environment has {here}.")
         summary = summary.format(name="Python" if name == "python" else name, saved=version, here=here[name])
-        option = f"--python {'.'.join(version.split('.')[:2])}" if name == "python" else f"--pin {name}=={version.split('+')[0]}"
-        fix = _("Load it in an environment made with {option}; otherwise loading fails, or silently loses the schedules.")
+        option = (
+            f"--python {'.'.join(version.split('.')[:2])}"
+            if name == "python"
+            else f"--pin {name}=={version.split('+')[0]}"
+        )
+        fix = _(
+            "Load it in an environment made with {option}; otherwise loading fails, or silently loses the schedules."
+        )
         id = "checkpoint-python-mismatch" if name == "python" else "checkpoint-library-mismatch"
         problems.append(Problem(id, summary, fix.format(option=option), f"system_info.txt: {name} {version}"))
     return problems

@@ -16,7 +16,19 @@ from backends.folder import activation
 from backends.folder.layout import Folder
 from backends.folder.record import Environment, Record
 from backends.i18n import _
-from backends.install import additions, builds, bundled, environments, git, inventory, lockfile, overlay, packages, resolve, wheels
+from backends.install import (
+    additions,
+    builds,
+    bundled,
+    environments,
+    git,
+    inventory,
+    lockfile,
+    overlay,
+    packages,
+    resolve,
+    wheels,
+)
 from backends.install.installers import UvInstaller, installer_for
 from backends.install.interpreters import Interpreter
 from backends.install.job import Job
@@ -93,9 +105,13 @@ class Building:
         resolve.keep_one_file(lock)
         await wheels.measure(lock.from_index, self.job)
         sizes = packages.download_bytes(lock.packages)
-        to_fetch = [one.name for one in lock.packages if wheels.is_ours(one) and not wheels.cached_path(one.files[0]).exists()]
+        to_fetch = [
+            one.name for one in lock.packages if wheels.is_ours(one) and not wheels.cached_path(one.files[0]).exists()
+        ]
         unpacked = int(sum(sizes.values()) * _UNPACKED_PER_BYTE)
-        if short := space.shortages(self.folder.path, plan.choices.installer, unpacked, sum(sizes[name] for name in to_fetch)):
+        if short := space.shortages(
+            self.folder.path, plan.choices.installer, unpacked, sum(sizes[name] for name in to_fetch)
+        ):
             raise Failed(*short)
         return lock
 
@@ -118,7 +134,11 @@ class Building:
         damage = await asyncio.to_thread(inventory.find_damage, installed, {}, self.hash_below, self.started)
         if not damage.packages:
             return
-        self.job.note(_("uv's cache holds altered files of {names}; fetching those afresh.").format(names=", ".join(damage.packages)))
+        self.job.note(
+            _("uv's cache holds altered files of {names}; fetching those afresh.").format(
+                names=", ".join(damage.packages)
+            )
+        )
         last = self.plan.setup.install_last
         again = [package for package in locked if package.name in (*damage.packages, *last)]
         await packages.install(self.job, UvInstaller(uv, interpreter.executable, afresh=True), again, last)
@@ -128,21 +148,37 @@ class Building:
         plan, checkout, home = self.plan, self.prepared.checkout, self.folder.home_of(environment.id)
         if checkout and checkout.overlays:
             scratch = self.folder.scratch / "overlay"
-            environment.overlays = await overlay.apply(checkout.path, list(checkout.overlays), Path(environment.site_packages), scratch)
+            environment.overlays = await overlay.apply(
+                checkout.path, list(checkout.overlays), Path(environment.site_packages), scratch
+            )
             self.job.note(_("Copied the fork's patched files: {names}.").format(names=", ".join(environment.overlays)))
         installed = inventory.read([environment.site_packages])
         environment.installed = {name: package.version for name, package in installed.items()}
-        guarded = {*FRAMEWORK_PACKAGES[plan.project.recipe.framework], "numpy", *(one.package for one in plan.setup.builds)}
-        environment.protected = sorted(name for name in installed if name in guarded or name.startswith(("jax-cuda", "jax-rocm")))
-        write_atomic(home / "constraints.txt", "".join(f"{name}=={installed[name].version}\n" for name in environment.protected))
+        guarded = {
+            *FRAMEWORK_PACKAGES[plan.project.recipe.framework],
+            "numpy",
+            *(one.package for one in plan.setup.builds),
+        }
+        environment.protected = sorted(
+            name for name in installed if name in guarded or name.startswith(("jax-cuda", "jax-rocm"))
+        )
+        write_atomic(
+            home / "constraints.txt", "".join(f"{name}=={installed[name].version}\n" for name in environment.protected)
+        )
         await self._write_lock(environment)
         if self.old:
             await asyncio.to_thread(self._save_edits, self.old)
-            self.warnings += await additions.carry_over(self.uv, self.old, environment.python, self.lock, self.folder.scratch)
+            self.warnings += await additions.carry_over(
+                self.uv, self.old, environment.python, self.lock, self.folder.scratch
+            )
 
     async def _write_lock(self, environment: Environment) -> None:
         plan, checkout, origin = self.plan, self.prepared.checkout, self.lock.origin
-        origin.project, origin.python, origin.platform = plan.project.recipe.name, plan.chosen.python, platform_of(plan.machine)
+        origin.project, origin.python, origin.platform = (
+            plan.project.recipe.name,
+            plan.chosen.python,
+            platform_of(plan.machine),
+        )
         origin.device, origin.build = plan.device or "", plan.chosen.flavour
         origin.options, origin.overlays = plan.choices.options, environment.overlays
         if checkout:
@@ -151,9 +187,18 @@ class Building:
             origin.commit = await git.ask(checkout.path, "rev-parse", "HEAD") or ""
             edits = await git.ask(checkout.path, "status", "--porcelain", "--untracked-files=no")
             origin.uncommitted_edits = bool(edits) or not (origin.commit or ours)
-        if (wanted := self.prepared.lock) and (wanted.origin.commit, wanted.origin.overlays) != (origin.commit, origin.overlays):
-            summary = _("The project's code is not that of the lock (commit {commit}).").format(commit=wanted.origin.commit[:12] or "?")
-            self.warnings += [Problem("lock-not-exact", summary, _("Check that commit out, and run it again."))] if wanted.origin.project else []
+        if (wanted := self.prepared.lock) and (wanted.origin.commit, wanted.origin.overlays) != (
+            origin.commit,
+            origin.overlays,
+        ):
+            summary = _("The project's code is not that of the lock (commit {commit}).").format(
+                commit=wanted.origin.commit[:12] or "?"
+            )
+            self.warnings += (
+                [Problem("lock-not-exact", summary, _("Check that commit out, and run it again."))]
+                if wanted.origin.project
+                else []
+            )
         lockfile.write(self.folder.home_of(environment.id) / "pylock.toml", self.lock.packages, origin)
 
     def _save_edits(self, old: Environment) -> None:
@@ -176,4 +221,6 @@ async def empty_environment(prepared: Prepared, job: Job, folder: Folder, record
     remove(folder.home_of(record.last_id))
     plan, uv = prepared.plan, Uv(job, indexes_of(job.sources, local_last_resort=True))
     prefix = folder.prefix_of(record.last_id)
-    return await environments.create(uv, prefix, plan.choices.env_kind, python_version(plan), prepared.python), record.last_id
+    return await environments.create(
+        uv, prefix, plan.choices.env_kind, python_version(plan), prepared.python
+    ), record.last_id

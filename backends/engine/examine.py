@@ -1,8 +1,6 @@
 """Verifies a project folder, or any environment."""
 
 import hashlib
-import os
-import shlex
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +22,8 @@ from backends.install import data, interpreters, inventory, source
 from backends.planning import devices, jax_build
 from backends.planning.layers import applying
 from backends.planning.planner import checks_of
-from backends.planning.script import powershell_quote
 from backends.problems import Blocked, Failed, Problem, distinct
+from backends.quoting import shell_word
 from backends.recipes.load import Project, framework_checks
 from backends.recipes.schema import Layer
 from backends.recipes.template import fill
@@ -37,9 +35,6 @@ from backends.verify.proof import Proof, prove
 from backends.verify.subject import Subject
 
 
-quote = powershell_quote if os.name == "nt" else shlex.quote
-
-
 def setup_of(project: Project, environment: Environment) -> Layer:
     assert environment.situation is not None, "it is recorded with the environment"
     return applying(project.recipe, environment.situation)
@@ -48,7 +43,9 @@ def setup_of(project: Project, environment: Environment) -> Layer:
 def _cards(machine: Machine, device: str) -> list[Accelerator]:
     """Those that this process would be given. With none in sight the checks still run, and say why they fail."""
     with suppress(Blocked):
-        return devices.targets(machine, msgspec.convert({"project": "", "device": device}, Choices), [device], False)[0].gpus
+        return devices.targets(machine, msgspec.convert({"project": "", "device": device}, Choices), [device], False)[
+            0
+        ].gpus
     return []
 
 
@@ -95,7 +92,7 @@ def describe(report: Report, folder: Folder, project: Project, environment: Envi
     report.project, report.folder, report.host = project.recipe.name, str(folder.path), host_name()
     report.device, report.build, report.packages = environment.device, environment.build, environment.packages
     report.accelerators = [gpu.label for gpu in environment.accelerators]
-    quoted = {name: quote(value) for name, value in environment.values.items()}
+    quoted = {name: shell_word(value) for name, value in environment.values.items()}
     report.next = [fill(command, quoted) for command in setup_of(project, environment).next]
 
 
@@ -122,13 +119,17 @@ def write_report(folder: Folder, report: Report) -> None:
         write_atomic(folder.report, html.render(report))
 
 
-async def verify_held(folder: Folder, record: Record, report: Report, sink: Sink, device: str = "auto", yes: bool = False) -> None:
+async def verify_held(
+    folder: Folder, record: Record, report: Report, sink: Sink, device: str = "auto", yes: bool = False
+) -> None:
     """For a caller that holds the folder's lock."""
     environment = record.pending or require_current(folder, record)
     project, machine = recorded_project(folder, environment), await detect()
     describe(report, folder, project, environment)
     report.device = environment.device if device == "auto" else device
-    report.accelerators = [gpu.label for gpu in _cards(machine, report.device)] if environment is record.pending else report.accelerators
+    report.accelerators = (
+        [gpu.label for gpu in _cards(machine, report.device)] if environment is record.pending else report.accelerators
+    )
     report.python = folder.linked_python(environment) if environment is record.current else environment.python
     sink(StepsPlanned([Step("verify", _("Prove that it runs"), 1)]))
     with step(sink, "verify"):
@@ -141,7 +142,10 @@ async def verify_held(folder: Folder, record: Record, report: Report, sink: Sink
             report.missing += _idle_accelerator(machine, list(DEVICE_OF.values()), report.missing)
         conclude(report, proof, machine, bool(no_code or (environment.choices.get("with_data") and holdings.missing)))
         if report.device == environment.device:
-            environment.checks, environment.proof = proof.checks, proof_digest(subject, environment) if proof.holds else ""
+            environment.checks, environment.proof = (
+                proof.checks,
+                proof_digest(subject, environment) if proof.holds else "",
+            )
             if environment is record.pending and proof.holds:
                 if not yes and (in_use := usage.jobs_through_link(folder)):
                     raise Blocked(in_use)

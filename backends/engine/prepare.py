@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from backends.choices import PYTHON_VERSION
+from backends.choices import PYTHON_VERSION, as_arguments, differing
 from backends.engine.request import Request, Settled, settle
 from backends.folder import usage
 from backends.folder.record import Environment
@@ -24,6 +24,7 @@ from backends.planning.planner import FRAMEWORK_PACKAGES, make_plan
 from backends.preflight import folder as folder_checks
 from backends.preflight import space, tools
 from backends.problems import Invalid, Problem, distinct, invalid
+from backends.quoting import shell_word
 from backends.system.files import link_target
 from backends.system.sources import Sources, find_sources
 
@@ -44,7 +45,11 @@ class Prepared:
         plan, choices, checkout = self.plan, self.plan.choices, self.checkout
         setup, code = plan.setup, plan.project.recipe.source
         parts = [self.lock.digest() if self.lock else [plan.requirements, plan.constraints], plan.chosen.flavour]
-        parts += [self.python.base_executable if self.python else python_version(plan), choices.env_kind, choices.installer]
+        parts += [
+            self.python.base_executable if self.python else python_version(plan),
+            choices.env_kind,
+            choices.installer,
+        ]
         parts += [setup.replace, setup.install_last, [str(builds.kept_folder(plan, one).name) for one in setup.builds]]
         parts += [[str(checkout.path), checkout.packaging] if checkout and code and code.editable else None]
         parts += [checkout.overlays if checkout else {}, platform_of(plan.machine)]
@@ -58,6 +63,32 @@ class Prepared:
         record = self.settled.record
         candidates = (record.pending, record.current) if record and self.plan.build else ()
         return next((one for one in candidates if one and one.fingerprint == self.fingerprint()), None)
+
+    def auto_command(self) -> str:
+        """The command line that makes this same plan."""
+        choices, profile = self.plan.choices, self.request.profile
+        # An answer that equals the default still has to be said where it overrides the record or the profile.
+        given = {"project": choices.project, "folder": choices.folder} | differing(choices) | self.settled.given
+        words = ["labready", "--auto", *as_arguments(given), *(["--profile", str(profile.path)] if profile else [])]
+        words += ["--machine", "FILE"] if self.request.described else []
+        return " ".join(map(shell_word, words))
+
+    def what_it_runs(self) -> list[str]:
+        """Everything of the recipe's own that will be executed, for the user to see first."""
+        plan, service = self.plan, self.plan.project.recipe.service
+        programs = [check.program for check in plan.setup.checks]
+        programs += [
+            str(plan.project.file(one.program)) for one in (*plan.setup.builds, *plan.setup.data) if one.program
+        ]
+        lines = [
+            f"install {' '.join(plan.requirements)}",
+            *(f"git clone {origin}" for origin in self.source_origins[:1]),
+        ]
+        lines += [f"source {script}" for script in plan.env_scripts] + [
+            f"{name}={value}" for name, value in plan.env.items()
+        ]
+        lines += [f"python {program}" for program in dict.fromkeys(programs)]
+        return lines + [f"service: {' '.join(part.command)}" for part in (service.processes if service else [])]
 
     @property
     def source_origins(self) -> list[str]:
@@ -95,7 +126,13 @@ async def draft(request: Request, machine: Machine | None = None) -> Prepared:
     machine = request.described or machine or await detect()
     sources = find_sources(choices.index_url, choices.mirror, choices.index_only or bool(choices.bundle))
     sources = replace(sources, offline=bool(choices.bundle))
-    lock = bundled.lock_of(Path(choices.bundle)) if choices.bundle else lockfile.read(Path(choices.lock)) if choices.lock else None
+    lock = (
+        bundled.lock_of(Path(choices.bundle))
+        if choices.bundle
+        else lockfile.read(Path(choices.lock))
+        if choices.lock
+        else None
+    )
 
     version = PYTHON_VERSION.fullmatch(choices.python)
     named = await interpreters.named(choices.python) if choices.python and not version else None
@@ -123,7 +160,12 @@ async def draft(request: Request, machine: Machine | None = None) -> Prepared:
         choices.options = lock.origin.options | choices.options
         facts = _locked(facts, lock, FRAMEWORK_PACKAGES[project.recipe.framework])
     prepared = Prepared(request, settled, sources, make_plan(project, machine, choices, facts), checkout, lock, named)
-    if earlier and not earlier.torch_index and facts.torch_index and earlier.choices.get("index_only", False) == choices.index_only:
+    if (
+        earlier
+        and not earlier.torch_index
+        and facts.torch_index
+        and earlier.choices.get("index_only", False) == choices.index_only
+    ):
         # That index was out of reach last time. A rerun with nothing else to do does not go and ask again.
         prepared.replan(replace(facts, torch_index=False))
         if not prepared.matching():
@@ -150,7 +192,9 @@ def _lock_problems(prepared: Prepared) -> list[Problem]:
     if needed and all(one in ("", other) for one, other in zip(made_for, needed, strict=True)):
         return []
     summary = _("The lock was made for {made_for}, and cannot be repeated here as asked.")
-    fix = _("Set up without it, or add --device {device} if that is what you want.").format(device=origin.device or "cpu")
+    fix = _("Set up without it, or add --device {device} if that is what you want.").format(
+        device=origin.device or "cpu"
+    )
     return [Problem("lock-mismatch", summary.format(made_for=", ".join(filter(None, made_for)) or "?"), fix)]
 
 
@@ -176,7 +220,9 @@ async def _preflight(prepared: Prepared) -> None:
         folder_checks.require_writable(data_folder, "--data-dir")
     blockers = folder_checks.other_hardware(settled.record, plan)
     if prepared.request.described and platform_of(plan.machine) != platform_of(read_platform(Path("/"))):
-        summary = _("The described machine is {platform}, which this one is not.").format(platform=platform_of(plan.machine))
+        summary = _("The described machine is {platform}, which this one is not.").format(
+            platform=platform_of(plan.machine)
+        )
         blockers.append(Problem("other-hardware", summary, _("Pack the install for it with `labready bundle`.")))
     warnings: list[Problem] = []
     if building and not blockers:
@@ -189,7 +235,11 @@ async def _preflight(prepared: Prepared) -> None:
     plan.blockers += blockers
     plan.warnings += warnings
     fetches_code = any(prepared.sources.admits(origin) or "==" in origin for origin in prepared.source_origins)
-    same_settings = existing and (existing.env, existing.env_scripts, existing.device) == (plan.env, plan.env_scripts, plan.device)
+    same_settings = existing and (existing.env, existing.env_scripts, existing.device) == (
+        plan.env,
+        plan.env_scripts,
+        plan.device,
+    )
     published = existing and (plan.facts.described or link_target(folder.link) == folder.prefix_of(existing.id))
     plan.changed = building or fetches_code or bool(data_bytes) or not (same_settings and published)
 
@@ -212,7 +262,9 @@ async def _before_building(prepared: Prepared) -> tuple[list[Problem], list[Prob
     elif not conda and python is None:
         summary = _("Python {version} is not on this machine.").format(version=python_version(plan))
         if sources.offline:
-            blockers.append(Problem("python-missing", summary, _("Install it, or make the bundle for another with --python.")))
+            blockers.append(
+                Problem("python-missing", summary, _("Install it, or make the bundle for another with --python."))
+            )
         else:
             warnings.append(Problem("python-missing", summary, _("It will be fetched, for your user alone.")))
     blockers += tools.absent(plan.setup.needs, here, include)
@@ -250,7 +302,9 @@ async def _reach(prepared: Prepared, python: Interpreter | None) -> list[Problem
         torch = await reach.with_suggestion(torch, sources, flavour, version)
         prepared.replan(replace(plan.facts, torch_index=False))
         if prepared.plan.blockers:
-            needed = _("This machine needs torch's {flavour} build, which only PyTorch's own index has.").format(flavour=flavour)
+            needed = _("This machine needs torch's {flavour} build, which only PyTorch's own index has.").format(
+                flavour=flavour
+            )
             prepared.plan.blockers = [Problem(torch.id, f"{needed} {torch.summary}", torch.fix, torch.evidence)]
         else:
             prepared.plan.warnings.append(torch)

@@ -13,14 +13,18 @@ from backends.problems import Blocked, invalid
 from backends.service import control
 
 
-async def serve(action: str, path: str, sink: Sink, host: str = control.LOOPBACK, port: int | None = None) -> control.Status:
+async def serve(
+    action: str, path: str, sink: Sink, host: str = control.LOOPBACK, port: int | None = None
+) -> control.Status:
     folder = folder_at(path)
     record = folder.require()
     environment = require_current(folder, record)
     project = recorded_project(folder, environment)
     service = project.recipe.service
     if service is None:
-        raise invalid(_("{project} has no service.").format(project=project.title), _("Use `labready run` for its commands."))
+        raise invalid(
+            _("{project} has no service.").format(project=project.title), _("Use `labready run` for its commands.")
+        )
     if action == "status":
         return await control.status(folder, service)
     if action == "stop":

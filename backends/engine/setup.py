@@ -15,6 +15,7 @@ from backends.engine.request import Request, kept_recipe
 from backends.engine.running import logged, reporting, step
 from backends.events import Note, Sink, StepFinished, StepsPlanned
 from backends.folder import activation, registry, runlock, switch, usage
+from backends.folder.layout import folder_at
 from backends.folder.record import Environment, Record
 from backends.hardware.machine import Machine
 from backends.i18n import _
@@ -37,6 +38,17 @@ async def set_up(request: Request, sink: Sink, machine: Machine | None = None) -
     with reporting(report):
         prepared = await prepare(request, machine)
         await _carry_out(prepared, report, sink)
+    return report
+
+
+async def repair(path: str, sink: Sink, yes: bool = False) -> Report:
+    """A set-up with the recorded choices that trusts no file unhashed and no earlier result."""
+    report = Report(status="failed", host=host_name())
+    with reporting(report):
+        folder = folder_at(path)
+        record = folder.require()
+        given = {"folder": str(folder.path)} if record.newest else record.first_choices
+        await _carry_out(await prepare(Request(given, yes=yes, repair=True)), report, sink)
     return report
 
 
@@ -76,7 +88,9 @@ class _Run:
         self.prepared, self.report, self.sink = prepared, report, sink
         self.folder, plan = prepared.settled.folder, prepared.plan
         self.job = Job(prepared.sources, sink, plan.machine)
-        self.record = prepared.settled.record or Record(project=plan.project.recipe.name, host=host_name(), path=str(self.folder.path))
+        self.record = prepared.settled.record or Record(
+            project=plan.project.recipe.name, host=host_name(), path=str(self.folder.path)
+        )
         self.no_code: list[Problem] = []
 
     async def run(self) -> None:
@@ -109,7 +123,11 @@ class _Run:
         if not self.prepared.request.repair:
             return not self.prepared.plan.changed or is_intact(environment)
         installed = inventory.read([environment.site_packages])
-        if any(name not in installed or installed[name].version != version for name, version in environment.installed.items() if name != "pip"):
+        if any(
+            name not in installed or installed[name].version != version
+            for name, version in environment.installed.items()
+            if name != "pip"
+        ):
             return False
         damage = inventory.find_damage(installed.values(), overlays_of(environment), inventory.ALL_SIZES)
         return Path(environment.python).exists() and not damage.packages
@@ -123,14 +141,18 @@ class _Run:
                 if origin == code.sdist:
                     await source.unpack_release(await self._sdist_resolver(), folder, self.record, code)
                 else:
-                    commit = prepared.lock.origin.commit if prepared.lock and origin == prepared.lock.origin.source else ""
+                    commit = (
+                        prepared.lock.origin.commit if prepared.lock and origin == prepared.lock.origin.source else ""
+                    )
                     await source.clone(self.job, folder, self.record, code, origin, commit)
             except Failed as failed:
                 causes += failed.problems
                 self.job.note(failed.problems[0].summary)
                 continue
             prepared.checkout, self.report.changed = await source.inspect(code, folder.source), True
-            prepared.replan(replace(prepared.plan.facts, marks=prepared.checkout.marks if prepared.checkout else frozenset()))
+            prepared.replan(
+                replace(prepared.plan.facts, marks=prepared.checkout.marks if prepared.checkout else frozenset())
+            )
             if prepared.plan.blockers:
                 raise Failed(*prepared.plan.blockers)
             self.report.warnings = distinct(self.report.warnings + prepared.plan.warnings)
@@ -146,7 +168,9 @@ class _Run:
         version = self.prepared.plan.chosen.python
         python = self.prepared.python or await interpreters.find(version, None) or await environments.any_python()
         python = python or await environments.base_python(uv, version)
-        return Resolver(uv, self.folder.scratch / "resolve", ["--python", python.executable, "--python-version", version])
+        return Resolver(
+            uv, self.folder.scratch / "resolve", ["--python", python.executable, "--python-version", version]
+        )
 
     async def _complete(self, existing: Environment | None) -> None:
         plan, report, sink = self.prepared.plan, self.report, self.sink
@@ -195,7 +219,9 @@ class _Run:
         environment.env, environment.env_scripts = plan.env, plan.env_scripts
         environment.values, environment.missing = plan.values, plan.missing
         shown = [*plan.packages, *FRAMEWORK_PACKAGES[plan.project.recipe.framework]]
-        environment.packages = {name: environment.installed[name].partition("+")[0] for name in shown if name in environment.installed}
+        environment.packages = {
+            name: environment.installed[name].partition("+")[0] for name in shown if name in environment.installed
+        }
         copy = kept_recipe(folder, environment)
         if not plan.project.built_in and plan.project.path != copy:
             write_atomic(copy, plan.project.path.read_bytes())
@@ -218,7 +244,9 @@ class _Run:
             await self.job.run(command, env)
 
         maker = None if self.no_code else make
-        return await data.provide(self.job, plan.setup.data, Path(plan.facts.data), self.record.stamps, plan.choices.with_data, maker)
+        return await data.provide(
+            self.job, plan.setup.data, Path(plan.facts.data), self.record.stamps, plan.choices.with_data, maker
+        )
 
     def _leave_unverified(self, environment: Environment) -> None:
         record = self.record
@@ -230,12 +258,16 @@ class _Run:
 
     async def _verify(self, environment: Environment, holdings: data.Holdings, existing: Environment | None) -> None:
         plan, report = self.prepared.plan, self.report
-        subject = await examine.subject_of(self.folder, plan.project, environment, plan.machine, holdings, environment.device)
+        subject = await examine.subject_of(
+            self.folder, plan.project, environment, plan.machine, holdings, environment.device
+        )
         subject.device_count = max(len(plan.chosen.served), 1)
         digest = examine.proof_digest(subject, environment)
         repeat = existing is not None and existing.proof == digest and not self.prepared.request.repair
         proof = await prove(subject, self.sink, environment.checks if repeat else None)
-        examine.conclude(report, proof, plan.machine, bool(self.no_code or (plan.choices.with_data and holdings.missing)))
+        examine.conclude(
+            report, proof, plan.machine, bool(self.no_code or (plan.choices.with_data and holdings.missing))
+        )
         environment.checks, environment.proof = proof.checks, digest if proof.holds else ""
         if not proof.holds:
             report.python = environment.python  # kept until the next build, for whoever wants to look into it

@@ -9,8 +9,8 @@ from pathlib import Path
 from backends.folder.layout import Folder
 from backends.folder.record import Environment
 from backends.i18n import _
-from backends.planning.script import powershell_quote
 from backends.problems import Failed, Problem
+from backends.quoting import powershell_quote
 from backends.system import process, tree
 from backends.system.environment import which
 
@@ -60,7 +60,7 @@ def shell_script(folder: Folder, environment: Environment, title: str) -> str:
 def powershell_script(folder: Folder, environment: Environment) -> str:
     lines = ["\ufeff# Written by labready. Use it as `. .\\activate.ps1`."]  # without the mark, 5.1 reads it as ANSI
     for name, value in variables_of(folder, environment).items():
-        rest = f' + $(if ($env:{name}) {{ [IO.Path]::PathSeparator + $env:{name} }})' if name in _PREPENDED else ""
+        rest = f" + $(if ($env:{name}) {{ [IO.Path]::PathSeparator + $env:{name} }})" if name in _PREPENDED else ""
         lines.append(f"$env:{name} = {powershell_quote(value)}{rest}")
     return "\n".join([*lines, *(f"$env:{name} = $null" for name in _unset(environment)), ""])
 
@@ -70,7 +70,9 @@ async def source_scripts(scripts: list[str], python: str, base: Mapping[str, str
     variables = dict(base)
     for script in scripts:
         dump = "import json, os; print(); print(json.dumps(dict(os.environ)))"
-        text = 'script=$1 python=$2 dump=$3; set --; [ -r "$script" ] || exit 2; . "$script"; exec "$python" -I -c "$dump"'
+        text = (
+            'script=$1 python=$2 dump=$3; set --; [ -r "$script" ] || exit 2; . "$script"; exec "$python" -I -c "$dump"'
+        )
         command = [which("bash") or "bash", "-c", text, "bash", script, python, dump]
         result = await process.run(command, env=variables, timeout_s=60, redact=False)
         try:

@@ -90,7 +90,9 @@ def read_record(path: Path) -> Record | None:
     try:
         document = json.loads(path.read_bytes())
         if isinstance(document, dict) and isinstance(document.get("format"), int) and document["format"] > FORMAT:
-            raise invalid(_("{file} was written by a newer labready.").format(file=path), _("Update labready."), "record-newer")
+            raise invalid(
+                _("{file} was written by a newer labready.").format(file=path), _("Update labready."), "record-newer"
+            )
         return msgspec.convert(document, Record)
     except (FileNotFoundError, NotADirectoryError):
         return None

@@ -37,7 +37,9 @@ def _busy(folder: Folder, owner: Owner | None) -> Blocked:
         summary = _("A run on {host} holds {folder}.").format(host=owner.host, folder=folder.path)
         fix = _("Wait for it, or run labready there. If that machine is gone for good, delete {file}.")
         return Blocked(Problem("folder-busy", summary, fix.format(file=_owner_file(folder))))
-    summary = _("Another run (process {pid}) holds {folder}.").format(pid=owner.pid if owner else "?", folder=folder.path)
+    summary = _("Another run (process {pid}) holds {folder}.").format(
+        pid=owner.pid if owner else "?", folder=folder.path
+    )
     return Blocked(Problem("folder-busy", summary, _("Wait for it to end, or cancel it.")))
 
 

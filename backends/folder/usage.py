@@ -23,7 +23,9 @@ def processes_in(place: Path, activated: bool = True) -> list[int]:
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             words = process.cmdline()[:2]  # an interpreter, or the script that it runs
-            paths = [word if os.path.isabs(word) else os.path.abspath(os.path.join(process.cwd(), word)) for word in words]
+            paths = [
+                word if os.path.isabs(word) else os.path.abspath(os.path.join(process.cwd(), word)) for word in words
+            ]
             if activated:
                 variables = process.environ()
                 paths += [variables.get(name, "") + os.sep for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
@@ -41,7 +43,9 @@ def note_use(folder: Folder, id: int) -> None:
 
 
 def other_hosts_using(folder: Folder, id: int) -> list[str]:
-    notes = [note for note in folder.home_of(id).glob("used-on-*") if time.time() - note.stat().st_mtime < _REMEMBERED_S]
+    notes = [
+        note for note in folder.home_of(id).glob("used-on-*") if time.time() - note.stat().st_mtime < _REMEMBERED_S
+    ]
     return [host for note in notes if (host := note.name.removeprefix("used-on-")) != host_name()]
 
 

@@ -52,4 +52,6 @@ async def carry_over(uv: Uv, old: Environment, python: str, lock: Lock, scratch:
     if not dropped:
         return []
     summary = _("What you had added could not be carried over: {names}.").format(names=", ".join(dropped))
-    return [Problem("packages-dropped", summary, _("Install what you still need with pip, in the activated environment."))]
+    return [
+        Problem("packages-dropped", summary, _("Install what you still need with pip, in the activated environment."))
+    ]

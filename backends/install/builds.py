@@ -34,7 +34,12 @@ def kept_folder(plan: Plan, build: SourceBuild) -> Path:
     program = sha256_of(plan.project.file(build.program)) if build.program else ""
     chosen = plan.chosen
     inputs = [build.version, chosen.version, chosen.flavour, chosen.python, plan.device, platform_of(plan.machine)]
-    inputs += [plan.machine.glibc, program, str(flags_of(plan, build)), str(sorted({str(gpu.arch) for gpu in chosen.served}))]
+    inputs += [
+        plan.machine.glibc,
+        program,
+        str(flags_of(plan, build)),
+        str(sorted({str(gpu.arch) for gpu in chosen.served})),
+    ]
     return cache_folder() / "built" / f"{build.package}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
 
 
@@ -57,7 +62,11 @@ def what_it_lacks(wheel: Path, build: SourceBuild, device: str) -> str | None:
         names = [name for name in archive.namelist() if fnmatch(name, build.must_contain)]
         if not names:
             return f"{wheel.name}: no {build.must_contain}"
-        if device != "cpu" and build.gpu_marker and not any(build.gpu_marker.encode() in archive.read(one) for one in names):
+        if (
+            device != "cpu"
+            and build.gpu_marker
+            and not any(build.gpu_marker.encode() in archive.read(one) for one in names)
+        ):
             return f"{wheel.name}: no {build.gpu_marker} in {build.must_contain}"
     return None
 
@@ -100,7 +109,11 @@ class Builder:
         except Failed as failed:
             if repeating:
                 raise
-            job.note(_("No ready-made wheel of {package} could be had: {reason}").format(package=build.package, reason=failed))
+            job.note(
+                _("No ready-made wheel of {package} could be had: {reason}").format(
+                    package=build.package, reason=failed
+                )
+            )
             return None
         entry.sdist = None
         return wheel
@@ -125,7 +138,9 @@ class Builder:
         env = self.env | flags_of(self.plan, build) | {"PIP_CONFIG_FILE": os.devnull, "PIP_CONSTRAINT": os.devnull}
         await job.run([self.interpreter.executable, *program, *arguments], env, folder, watch)
         wheel = next(output.glob("*.whl"), None)
-        lacking = await asyncio.to_thread(what_it_lacks, wheel, build, self.plan.device or "cpu") if wheel else "no wheel"
+        lacking = (
+            await asyncio.to_thread(what_it_lacks, wheel, build, self.plan.device or "cpu") if wheel else "no wheel"
+        )
         if wheel is None or lacking:
             raise Failed(described(build.problem, job.machine, lacking))
         kept = kept_folder(self.plan, build) / wheel.name

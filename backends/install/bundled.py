@@ -45,7 +45,9 @@ def choices_of(bundle: Path) -> dict[str, Any]:
     except msgspec.DecodeError as error:
         raise _not_a_bundle(bundle, error) from error
     if manifest.format > 1:
-        raise invalid(_("{file} was written by a newer labready.").format(file=bundle), _("Update labready."), "bad-file")
+        raise invalid(
+            _("{file} was written by a newer labready.").format(file=bundle), _("Update labready."), "bad-file"
+        )
     project = manifest.project
     if not project:
         home = archives.inside(bundle, state_folder() / "recipes", manifest.id)

@@ -15,8 +15,8 @@ from backends.planning.script import data_address
 from backends.problems import Failed, Problem
 from backends.recipes.schema import DataFile
 from backends.system import archives
-from backends.system.tasks import alone_with
 from backends.system.files import free_bytes, sha256_of
+from backends.system.tasks import alone_with
 
 Make = Callable[[DataFile, Path], Awaitable[None]]
 """Runs a file's program, which writes it to the path."""
@@ -71,7 +71,9 @@ def _absent(file: DataFile, path: Path, cause: Problem | None = None) -> Problem
     summary = _("{title} is not at {path}.").format(title=_(file.title), path=path)
     if cause:
         return Problem("data-missing", f"{summary} {cause.summary}", cause.fix, cause.evidence)
-    return Problem("data-missing", summary, _(file.how) or _("Add --with-data to fetch it, or name its folder with --data-dir."))
+    return Problem(
+        "data-missing", summary, _(file.how) or _("Add --with-data to fetch it, or name its folder with --data-dir.")
+    )
 
 
 async def look(files: list[DataFile], folder: Path, stamps: dict[str, Stamp]) -> Holdings:
@@ -132,7 +134,9 @@ def _link_from_elsewhere(job: Job, file: DataFile, folder: Path) -> bool:
         path.parent.mkdir(parents=True, exist_ok=True)
         os.link(found, path) if os.name == "nt" else path.symlink_to(os.path.relpath(found, path.parent))
     except OSError as error:
-        summary = _("{found} could not be linked to {path}: {reason}.").format(found=found, path=path, reason=error.strerror)
+        summary = _("{found} could not be linked to {path}: {reason}.").format(
+            found=found, path=path, reason=error.strerror
+        )
         raise Failed(Problem("data-missing", summary, _("Ask the folder's owner to make that link."))) from error
     job.note(_("Found {found}, and linked it to {path}.").format(found=found, path=path))
     return True
@@ -146,9 +150,13 @@ async def _fetch(job: Job, file: DataFile, folder: Path, meter: Meter) -> None:
         summary = _("--index-only does not admit {address}.").format(address=address)
         raise Failed(Problem("data-missing", summary, _("Copy it there from a connected machine.")))
     if (needed := bytes_needed([file], folder)) > free_bytes(folder):
-        summary = _("It needs {needed}, and {free} is free.").format(needed=size_text(needed), free=size_text(free_bytes(folder)))
+        summary = _("It needs {needed}, and {free} is free.").format(
+            needed=size_text(needed), free=size_text(free_bytes(folder))
+        )
         raise Failed(Problem("disk-full", summary, _("Free some space, or choose another folder with --data-dir.")))
-    wanted = download.Wanted(address, _download_target(file, folder), file.sha256, file.size_bytes, file.hugging_face is not None)
+    wanted = download.Wanted(
+        address, _download_target(file, folder), file.sha256, file.size_bytes, file.hugging_face is not None
+    )
     arrived = await download.fetch(wanted, job.sources, job.sink, lambda done: meter.update(file.id, done))
     meter.update(file.id)
     if file.unpack == "zstd":

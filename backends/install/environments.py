@@ -9,16 +9,18 @@ from backends.install import interpreters
 from backends.install.interpreters import Interpreter
 from backends.install.uv import Uv
 from backends.problems import Failed, Problem
-from backends.system.tasks import alone_with
 from backends.system.environment import which
 from backends.system.files import remove
+from backends.system.tasks import alone_with
 from resources import ROOT
 
 
 def find_conda() -> str | None:
     named = [os.environ.get(name, "") for name in ("MAMBA_EXE", "CONDA_EXE")]
     usual = [home / below for home in interpreters.conda_homes() for below in ("bin/conda", "Scripts/conda.exe")]
-    return which("micromamba", "mamba", "conda") or next((str(one) for one in named + usual if os.path.isfile(one)), None)
+    return which("micromamba", "mamba", "conda") or next(
+        (str(one) for one in named + usual if os.path.isfile(one)), None
+    )
 
 
 def no_conda() -> Problem:

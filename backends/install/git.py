@@ -10,10 +10,12 @@ from backends.i18n import _
 from backends.install.job import Job
 from backends.problems import Failed, Problem
 from backends.system import credentials, process
-from backends.system.sources import stall_s
 from backends.system.environment import child_environment, which
+from backends.system.sources import stall_s
 
-_HELPER = '!f() { test "$1" = get && printf "username=%s\\npassword=%s\\n" "$LABREADY_GIT_USER" "$LABREADY_GIT_TOKEN"; }; f'
+_HELPER = (
+    '!f() { test "$1" = get && printf "username=%s\\npassword=%s\\n" "$LABREADY_GIT_USER" "$LABREADY_GIT_TOKEN"; }; f'
+)
 
 
 async def ask(checkout: Path, *arguments: str) -> str | None:
@@ -29,7 +31,9 @@ async def ask(checkout: Path, *arguments: str) -> str | None:
 
 async def clone(job: Job, address: str, revision: str, target: Path) -> None:
     if not (program := which("git")):
-        raise Failed(Problem("build-tool-missing", _("git is not installed."), _("Install your distribution's package for it.")))
+        raise Failed(
+            Problem("build-tool-missing", _("git is not installed."), _("Install your distribution's package for it."))
+        )
     env = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "GIT_ASKPASS": "", "SSH_ASKPASS": "", "LC_ALL": "C"}
     env |= {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": f"{2 * stall_s() + 1:.0f}"}
     settings = []
@@ -46,5 +50,7 @@ async def clone(job: Job, address: str, revision: str, target: Path) -> None:
     await job.run([program, *settings, "clone", "--progress", "--", address, target], job.environment(env), watch=watch)
     if revision:
         if revision.startswith("-"):
-            raise Failed(Problem("bad-input", _("{value} is not allowed here.").format(value=revision), _("Correct that value.")))
+            raise Failed(
+                Problem("bad-input", _("{value} is not allowed here.").format(value=revision), _("Correct that value."))
+            )
         await job.run([program, "-c", "advice.detachedHead=false", "checkout", revision, "--"], cwd=target)

@@ -50,7 +50,9 @@ class UvInstaller:
             lock = lockfile.write(Path(scratch, "pylock.toml"), packages)
             arguments = ("pip", "install", "--python", self.python, "--preview-features", "pylock", "-r", lock.name)
             more = ("--reinstall", "--no-cache") if self.afresh else ()
-            await self.uv.run(*arguments, *more, cwd=lock.parent, watch=_watching(r"\s*Downloaded ([\w.-]+)", on_package))
+            await self.uv.run(
+                *arguments, *more, cwd=lock.parent, watch=_watching(r"\s*Downloaded ([\w.-]+)", on_package)
+            )
 
 
 @dataclass
@@ -102,7 +104,11 @@ class PipInstaller:
         env |= {name: " ".join(values) for name, values in found.items() if values}
         env |= {"PIP_NO_INDEX": "1"} if sources.no_index else {}
         limits = {"PIP_TIMEOUT": str(stall_s()), "PIP_RETRIES": str(retries())}
-        return env | limits | {"PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_ROOT_USER_ACTION": "ignore"}
+        return (
+            env
+            | limits
+            | {"PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_ROOT_USER_ACTION": "ignore"}
+        )
 
 
 def installer_for(name: str, uv: Uv, python: str) -> Installer:

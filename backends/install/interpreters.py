@@ -47,7 +47,9 @@ def python_in(prefix: Path) -> Path:
 
 
 async def probe(python: str | Path) -> Interpreter | None:
-    result = await process.run([python, "-I", "-B", ROOT / "helpers" / "describe_python.py"], timeout_s=30, redact=False)
+    result = await process.run(
+        [python, "-I", "-B", ROOT / "helpers" / "describe_python.py"], timeout_s=30, redact=False
+    )
     try:
         return msgspec.json.decode(result.output.rpartition("\n")[2], type=Interpreter) if result.ok else None
     except msgspec.DecodeError:

@@ -72,7 +72,9 @@ def _record_hash(hex_digest: str) -> str:
     return "sha256=" + base64.urlsafe_b64encode(bytes.fromhex(hex_digest)).decode().rstrip("=")
 
 
-def find_damage(packages: Iterable[Installed], overlays: Mapping[str, str], hash_below_bytes: int, trusted_since: float = math.inf) -> Damage:
+def find_damage(
+    packages: Iterable[Installed], overlays: Mapping[str, str], hash_below_bytes: int, trusted_since: float = math.inf
+) -> Damage:
     """Every file is looked for and measured; those smaller than the limit are hashed too, unless written after `trusted_since`.
 
     `overlays` are hashes by full path, which replace the RECORD's. A file that two packages claim may be either's.

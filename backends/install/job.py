@@ -54,7 +54,11 @@ class Job:
             while True:
                 await asyncio.sleep(_SILENCE_S)
                 if (silent_s := time.monotonic() - heard) >= _SILENCE_S:
-                    self.note(_("{tool} has printed nothing for {time}; still waiting.").format(tool=name, time=duration_text(silent_s)))
+                    self.note(
+                        _("{tool} has printed nothing for {time}; still waiting.").format(
+                            tool=name, time=duration_text(silent_s)
+                        )
+                    )
 
         self.sink(Output([redact("$ " + shlex.join([name, *map(str, command[1:])]))]))
         watchdog = asyncio.ensure_future(mention_silence())

@@ -96,7 +96,9 @@ class Lock:
     def inexact_parts(self) -> list[Problem]:
         parts = list(self.origin.source_builds) + [one.name for one in self.from_index if not one.wheels]
         parts += [_("uncommitted edits to the project's code")] if self.origin.uncommitted_edits else []
-        summary = _("These parts of the lock cannot be repeated exactly: {parts}.").format(parts=", ".join(dict.fromkeys(parts)))
+        summary = _("These parts of the lock cannot be repeated exactly: {parts}.").format(
+            parts=", ".join(dict.fromkeys(parts))
+        )
         fix = _("What is built from source may differ; edits have to be copied by hand.")
         return [Problem("lock-not-exact", summary, fix)] if parts else []
 
@@ -109,7 +111,9 @@ def parse(text: str, name: str, base: Path) -> Lock:
         document = tomli.loads(text)
         origin = msgspec.convert(document.get("tool", {}).get("labready", {"format": 1}), Origin)
         if not str(document["lock-version"]).startswith("1.") or origin.format > 1:
-            raise invalid(_("{file} was written by a newer labready.").format(file=name), _("Update labready."), "bad-file")
+            raise invalid(
+                _("{file} was written by a newer labready.").format(file=name), _("Update labready."), "bad-file"
+            )
         lock = Lock(msgspec.convert(document["packages"], list[Package]), origin)
         for package in lock.packages:
             package.name = canonicalize_name(package.name, validate=True)

@@ -14,6 +14,7 @@ from backends.install import lockfile
 from backends.install.lockfile import File, Lock, Package
 from backends.install.uv import Index, Uv, indexes_of
 from backends.planning.model import Plan, name_of
+from backends.planning.planner import FRAMEWORK_PACKAGES
 from backends.problems import Failed, Problem
 from backends.system.files import remove, write_atomic
 from backends.system.sources import local_path
@@ -107,6 +108,7 @@ async def resolve(resolver: Resolver, plan: Plan, checkout: Path | None, preferr
 
 def _named_by_recipe(plan: Plan) -> set[str]:
     texts = plan.chosen.requirements + plan.setup.requirements + plan.setup.constraints
+    texts += FRAMEWORK_PACKAGES[plan.project.recipe.framework]
     return set(map(name_of, texts + [line for lines in plan.project.pins.values() for line in lines]))
 
 
@@ -165,7 +167,10 @@ def keep_one_file(lock: Lock) -> None:
 
     def specificity(file: File) -> Any:
         _name, _version, build, tags = parse_wheel_filename(file.filename)
-        return max((t.platform != "any", t.abi not in ("none", "abi3"), _numbers(t.platform), _numbers(t.interpreter)) for t in tags), build
+        return max(
+            (t.platform != "any", t.abi not in ("none", "abi3"), _numbers(t.platform), _numbers(t.interpreter))
+            for t in tags
+        ), build
 
     for package in lock.packages:
         if package.wheels:

@@ -35,14 +35,18 @@ def lacks(source: Source, path: Path) -> str | None:
 
 def not_the_project(path: Path | str, name: str) -> Problem:
     summary = _("{path} is not this project's code: it has no {file}.").format(path=path, file=name)
-    return Problem("bad-source", summary, _("Give the top folder, or the git address, of the project or of a fork of it."))
+    return Problem(
+        "bad-source", summary, _("Give the top folder, or the git address, of the project or of a fork of it.")
+    )
 
 
 async def inspect(source: Source, path: Path) -> Checkout | None:
     if not path.is_dir() or lacks(source, path):
         return None
     marks = (name for name, mark in source.marks.items() if (path / mark.file).is_file())
-    checkout = Checkout(path, frozenset(name for name in marks if source.marks[name].contains in read(path / source.marks[name].file)))
+    checkout = Checkout(
+        path, frozenset(name for name in marks if source.marks[name].contains in read(path / source.marks[name].file))
+    )
     if source.editable:
         declared = "".join(read(path / name) for name in ("pyproject.toml", "setup.py", "setup.cfg"))
         checkout.packaging = hashlib.sha256(declared.encode()).hexdigest()
@@ -72,7 +76,9 @@ async def clone(job: Job, folder: Folder, record: Record, source: Source, origin
     address, _hash, revision = origin.partition("#")
     if not job.sources.admits(address):
         summary = _("The project's code is at {address}, which --index-only does not admit.").format(address=address)
-        raise Failed(Problem("source-missing", summary, _("Copy a checkout to this machine, and name it with --source.")))
+        raise Failed(
+            Problem("source-missing", summary, _("Copy a checkout to this machine, and name it with --source."))
+        )
     staged = folder.scratch / "clone"
     remove(staged)
     await git.clone(job, address, commit or revision, staged)

@@ -15,8 +15,24 @@ from backends.install.job import Job
 from backends.system import credentials, process
 from backends.system.sources import Sources, local_path, retries, stall_s, uv_config
 
-_INDEX_SETTINGS = ("index", "index-url", "extra-index-url", "find-links", "no-index", "index-strategy", "pip", "no-sources")
-_INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_NO_CONFIG")
+_INDEX_SETTINGS = (
+    "index",
+    "index-url",
+    "extra-index-url",
+    "find-links",
+    "no-index",
+    "index-strategy",
+    "pip",
+    "no-sources",
+)
+_INDEX_VARIABLES = (
+    "UV_INDEX",
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "UV_EXTRA_INDEX_URL",
+    "UV_FIND_LINKS",
+    "UV_NO_CONFIG",
+)
 
 Index = dict[str, Any]
 

@@ -67,7 +67,9 @@ async def fetch_file(file: File, job: Job, on_bytes: Callable[[int], None] = lam
 
 def at_path(package: Package, path: Path) -> Package:
     local = File(path=str(path), hashes=package.files[0].hashes)
-    return msgspec.structs.replace(package, wheels=[local] if package.wheels else [], sdist=None if package.wheels else local)
+    return msgspec.structs.replace(
+        package, wheels=[local] if package.wheels else [], sdist=None if package.wheels else local
+    )
 
 
 def discard_damaged(packages: list[Package]) -> bool:

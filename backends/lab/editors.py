@@ -14,8 +14,8 @@ from backends.i18n import _
 from backends.install import inventory
 from backends.install.job import Job
 from backends.install.uv import Uv, indexes_of
-from backends.planning.script import powershell_quote
 from backends.problems import Failed, Problem
+from backends.quoting import powershell_quote
 from backends.system import process
 from backends.system.environment import user_environment, which
 from backends.system.files import write_atomic
@@ -44,7 +44,10 @@ def entering(folder: Folder, environment: Environment) -> list[str]:
     """The lines that take a shell into the environment and to the project's code."""
     place = str(work_folder(folder, environment))
     if sys.platform == "win32":
-        return [f". {powershell_quote(str(folder.path / 'activate.ps1'))}", f"cd -LiteralPath {powershell_quote(place)}"]
+        return [
+            f". {powershell_quote(str(folder.path / 'activate.ps1'))}",
+            f"cd -LiteralPath {powershell_quote(place)}",
+        ]
     return [f". {shlex.quote(str(folder.path / 'activate.sh'))}", f"cd {shlex.quote(place)}"]
 
 
@@ -63,7 +66,11 @@ def open_terminal(folder: Folder, environment: Environment) -> None:
         elif name := next((name for name in _TERMINALS if which(name)), None):
             command = [which(name) or name, *_TERMINALS[name], *shell]
         else:
-            raise Failed(Problem("no-terminal", _("No terminal program was found."), _("Open one yourself, and paste the commands.")))
+            raise Failed(
+                Problem(
+                    "no-terminal", _("No terminal program was found."), _("Open one yourself, and paste the commands.")
+                )
+            )
     process.start_detached(command, env=user_environment(), cwd=folder.path)
 
 
@@ -96,7 +103,9 @@ def kernel_folder(folder: Folder, project: str) -> Path:
         data = Path.home() / "Library" / "Jupyter"
     else:
         data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "jupyter")
-    name = re.sub(r"[^a-z0-9._-]", "", f"labready-{project.lower()}-{hashlib.sha256(bytes(folder.path)).hexdigest()[:6]}")
+    name = re.sub(
+        r"[^a-z0-9._-]", "", f"labready-{project.lower()}-{hashlib.sha256(bytes(folder.path)).hexdigest()[:6]}"
+    )
     return Path(os.environ.get("JUPYTER_DATA_DIR") or data, "kernels", name)
 
 

@@ -22,7 +22,14 @@ class Row(msgspec.Struct):
     note: str = ""
 
     def cells(self) -> list[str]:
-        return [self.machine, self.project or "", self.accelerator or "", self.build or "", status_word(self.status), self.note]
+        return [
+            self.machine,
+            self.project or "",
+            self.accelerator or "",
+            self.build or "",
+            status_word(self.status),
+            self.note,
+        ]
 
 
 def header() -> list[str]:
@@ -36,10 +43,15 @@ def _row(file: Path) -> Row:
         report = msgspec.convert(document, Report)
     except (Stop, ValueError, msgspec.ValidationError) as error:
         return Row(file.stem, note=_("{file} is not a report: {reason}").format(file=file.name, reason=error))
-    names = [f"{count} × {name}" if (count := report.accelerators.count(name)) > 1 else name for name in dict.fromkeys(report.accelerators)]
+    names = [
+        f"{count} × {name}" if (count := report.accelerators.count(name)) > 1 else name
+        for name in dict.fromkeys(report.accelerators)
+    ]
     note = " ".join(problem.summary for problem in report.problems[:1] or report.missing)
     machine = document.get("inventory_name") or report.host or file.stem
-    return Row(str(machine), report.project, ", ".join(names) or device_name(report.device), report.build, report.status, note)
+    return Row(
+        str(machine), report.project, ", ".join(names) or device_name(report.device), report.build, report.status, note
+    )
 
 
 def rows(paths: list[str]) -> list[Row]:

@@ -112,7 +112,9 @@ def search_folders() -> list[Path]:
     """Beside the launcher, then the user's, then the system's."""
     import platformdirs
 
-    launcher = os.environ.get("LABREADY_LAUNCHER_DIR") or (getattr(sys, "frozen", False) and Path(sys.executable).parent)
+    launcher = os.environ.get("LABREADY_LAUNCHER_DIR") or (
+        getattr(sys, "frozen", False) and Path(sys.executable).parent
+    )
     system = platformdirs.site_config_dir("labready", appauthor=False, multipath=True).split(os.pathsep)
     folders = [launcher, platformdirs.user_config_dir("labready", appauthor=False), *system]
     return [Path(folder) for folder in [*folders, os.name != "nt" and "/etc/labready"] if folder]

@@ -74,14 +74,23 @@ def _macos(command: list[str]) -> Path:
 async def _windows(command: list[str]) -> Path:
     link = Path(os.environ["APPDATA"], "Microsoft", "Windows", "Start Menu", "Programs", "labready.lnk")
     # The paths travel in variables, so that none becomes part of the script.
-    values = {"LINK": link, "TARGET": command[0], "ARGUMENTS": " ".join(f'"{word}"' for word in command[1:]), "ICON": ICONS / "labready.ico"}
+    values = {
+        "LINK": link,
+        "TARGET": command[0],
+        "ARGUMENTS": " ".join(f'"{word}"' for word in command[1:]),
+        "ICON": ICONS / "labready.ico",
+    }
     script = (
         "$link = (New-Object -ComObject WScript.Shell).CreateShortcut($env:LABREADY_LINK);"
         "$link.TargetPath = $env:LABREADY_TARGET; $link.Arguments = $env:LABREADY_ARGUMENTS;"
         "$link.IconLocation = $env:LABREADY_ICON; $link.Save()"
     )
     env = child_environment({f"LABREADY_{name}": str(value) for name, value in values.items()})
-    result = await process.run(["powershell", "-NoProfile", "-NonInteractive", "-Command", script], env=env, timeout_s=60)
+    result = await process.run(
+        ["powershell", "-NoProfile", "-NonInteractive", "-Command", script], env=env, timeout_s=60
+    )
     if not result.ok:
-        raise Failed(Problem("step-failed", _("The menu entry could not be made."), _("See the details."), result.output))
+        raise Failed(
+            Problem("step-failed", _("The menu entry could not be made."), _("See the details."), result.output)
+        )
     return link

@@ -25,7 +25,9 @@ def _known_versions() -> list[str]:
 def choose(ask: Ask) -> Build:
     if ask.device != "cpu" and not ask.platform.startswith("linux"):
         summary = _("JAX has no GPU build for {platform}.").format(platform=ask.platform)
-        raise no_wheel(summary, _("Use Linux, or WSL2 on this machine.") + " " + _("To go on without it, use --device cpu."))
+        raise no_wheel(
+            summary, _("Use Linux, or WSL2 on this machine.") + " " + _("To go on without it, use --device cpu.")
+        )
     pin = ask.pins.get("jax") or ask.pins.get("jaxlib")
     if "jax" in ask.pins and "jaxlib" in ask.pins and not overlaps(ask.pins["jax"], ask.pins["jaxlib"]):
         summary = _("{release} needs {needed}, but {pin} is pinned.")

@@ -11,7 +11,6 @@ from backends.problems import invalid, suggestion
 from backends.recipes.schema import Layer, Recipe, When
 
 
-
 @dataclass(frozen=True)
 class Situation:
     python: str
@@ -51,7 +50,9 @@ def applying(recipe: Recipe, now: Situation) -> Layer:
         for name in set(Layer.__struct_fields__) - {"when"}:
             known, more = getattr(joined, name), getattr(layer, name)
             adds_up = isinstance(more, list) or name.endswith("_mb")
-            setattr(joined, name, known + more if adds_up else known | more if isinstance(more, dict) else more or known)
+            setattr(
+                joined, name, known + more if adds_up else known | more if isinstance(more, dict) else more or known
+            )
     return joined
 
 

@@ -38,7 +38,9 @@ def choose(ask: Ask) -> Build:
             raise Blocked(Problem("cann-env-missing", _("No CANN toolkit was found."), _install_cann()))
         cann = _REPORTED_TO_TRAIN
         summary = _("The description names no CANN version, so {version} is assumed.").format(version=cann)
-        warnings.append(Problem("cann-env-missing", summary, _("Add its ascend_toolkit_install.info to the description.")))
+        warnings.append(
+            Problem("cann-env-missing", summary, _("Add its ascend_toolkit_install.info to the description."))
+        )
     chips = [gpu.arch or "" for gpu in ask.gpus]
     floors = [floor for chip, floor in npu["min_cann"].items() if any(one.startswith(chip) for one in chips)]
     floor = max([next(iter(npu["pairs"])), *floors], key=_order)

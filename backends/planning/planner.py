@@ -54,12 +54,16 @@ def make_plan(project: Project, machine: Machine, choices: Choices, facts: Facts
 def _require_platform(plan: Plan) -> None:
     recipe, platform = plan.project.recipe, platform_of(plan.machine)
     if plan.machine.os is None or plan.machine.arch is None:
-        plan.reasons.append(_("The description does not name the system; {platform} is assumed.").format(platform=platform))
+        plan.reasons.append(
+            _("The description does not name the system; {platform} is assumed.").format(platform=platform)
+        )
     if recipe.platforms and platform not in recipe.platforms:
         fix = _("It runs on: {platforms}.").format(platforms=", ".join(recipe.platforms))
         if platform.startswith("windows") and "linux-x86_64" in recipe.platforms:
             fix = _("Run labready inside WSL2: `wsl --install` sets that up.")
-        summary = _("{project} cannot be installed on {platform}.").format(project=plan.project.title, platform=platform)
+        summary = _("{project} cannot be installed on {platform}.").format(
+            project=plan.project.title, platform=platform
+        )
         raise no_wheel(summary, fix)
 
 
@@ -117,7 +121,9 @@ def _best_build(plan: Plan, target: devices.Target, options: dict[str, str]) -> 
         pins = _specifiers([setup.framework_pin] if fixed else []) | own
         ask = Ask(plan.machine, target.device, target.gpus, python, pins, plan.facts, tuple(recipe.companions))
         try:
-            build = _ask_framework(recipe, replace(ask, prefer_builds=tuple(recipe.prefer_builds), fixed_by_recipe=fixed))
+            build = _ask_framework(
+                recipe, replace(ask, prefer_builds=tuple(recipe.prefer_builds), fixed_by_recipe=fixed)
+            )
         except Blocked as blocked:
             refusals.append(blocked)
             continue
@@ -205,7 +211,9 @@ def _gather_packages(plan: Plan, own: dict[str, SpecifierSet]) -> None:
         expected = tested.get(name) or (setup.framework_pin if name == plan.project.recipe.framework else "")
         if expected and not overlaps(pin, Requirement(expected).specifier):
             summary = _("{pin} departs from the tested {tested}.").format(pin=f"{name}{pin}", tested=expected)
-            plan.warnings.append(Problem("untested-pin", summary, _("It is tried all the same, and verification decides.")))
+            plan.warnings.append(
+                Problem("untested-pin", summary, _("It is tried all the same, and verification decides."))
+            )
     for rule in table("pins")["bad"]:
         bad = Requirement(rule["pin"])
         if (version := exact_version(own.get(bad.name, SpecifierSet()))) and bad.specifier.contains(version):

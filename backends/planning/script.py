@@ -1,18 +1,13 @@
 """A plan as the shell commands that would do the same by hand."""
 
-import re
 import shlex
 from pathlib import PurePosixPath
 
 from backends.i18n import _
 from backends.planning.model import Plan
+from backends.quoting import powershell_quote
 from backends.recipes.schema import DataFile
 from backends.recipes.template import fill
-
-
-def powershell_quote(text: str) -> str:
-    # PowerShell takes the typographic single quotes for quotes too.
-    return "'" + re.sub("['\u2018-\u201b]", lambda match: match[0] * 2, text) + "'"
 
 
 def data_address(file: DataFile, hugging_face: str) -> str:
@@ -46,19 +41,25 @@ class _Script:
             self.lines.append(f"printf '%s\\n' {' '.join(words)} > {self.quote(file)}")
 
     def export(self, name: str, value: str) -> None:
-        self.lines.append(f"$env:{name} = {self.quote(value)}" if self.windows else f"export {name}={self.quote(value)}")
+        self.lines.append(
+            f"$env:{name} = {self.quote(value)}" if self.windows else f"export {name}={self.quote(value)}"
+        )
 
 
 def render(plan: Plan, index_arguments: list[str], torch_index: str, hugging_face: str) -> str:
     build, choices, setup = plan.chosen, plan.choices, plan.setup
     script = _Script(plan.machine.os == "windows")
-    script.comment(_("What labready would install for {project}. It does not verify.").format(project=plan.project.title))
+    script.comment(
+        _("What labready would install for {project}. It does not verify.").format(project=plan.project.title)
+    )
     for reason in plan.reasons + [warning.summary for warning in plan.warnings]:
         script.comment(reason)
     script.make_folder(choices.folder)
     script.lines.append(f"{'Set-Location -LiteralPath' if script.windows else 'cd'} {script.quote(choices.folder)}")
     if choices.env_kind == "conda":
-        script.run("conda", "create", "-y", "-p", "./env", "--override-channels", "-c", "conda-forge", f"python={build.python}")
+        script.run(
+            "conda", "create", "-y", "-p", "./env", "--override-channels", "-c", "conda-forge", f"python={build.python}"
+        )
     else:
         script.run("uv", "venv", "--python", choices.python or build.python, "env")
     python = "env/bin/python" if not script.windows else f"env/{'Scripts/' * (choices.env_kind == 'venv')}python.exe"

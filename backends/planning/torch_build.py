@@ -193,7 +193,9 @@ def _reasons(ask: Ask, chosen: Candidate) -> list[str]:
         reasons.append(reason.format(toolkit=toolkit, needed=needed, driver=gpu.driver or _("unknown")))
         reasons += cuda.toolkit_reason(ask)
     if override := chosen.env.get("HSA_OVERRIDE_GFX_VERSION"):
-        reason = _("The card runs a sibling's kernels, through HSA_OVERRIDE_GFX_VERSION={value}, which AMD does not support.")
+        reason = _(
+            "The card runs a sibling's kernels, through HSA_OVERRIDE_GFX_VERSION={value}, which AMD does not support."
+        )
         reasons.append(reason.format(value=override))
     if _is_plain(ask, chosen):
         reasons.append(_("That wheel comes from your package index."))

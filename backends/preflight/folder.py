@@ -15,9 +15,13 @@ def require_writable(path: Path, option: str) -> None:
     existing = nearest_existing(path)
     fix = _("Choose another folder with {option}.").format(option=option)
     if not existing.is_dir() or (os.path.lexists(path) and not path.exists()):
-        raise invalid(_("{path} is not a folder.").format(path=path if existing.is_dir() else existing), fix, "folder-unwritable")
+        raise invalid(
+            _("{path} is not a folder.").format(path=path if existing.is_dir() else existing), fix, "folder-unwritable"
+        )
     # Root passes every permission test, also on /proc and /sys, which have no blocks.
-    virtual = hasattr(os, "statvfs") and os.statvfs(existing).f_blocks == 0 and existing.parts[1:2] in (("proc",), ("sys",))
+    virtual = (
+        hasattr(os, "statvfs") and os.statvfs(existing).f_blocks == 0 and existing.parts[1:2] in (("proc",), ("sys",))
+    )
     if virtual or not os.access(existing, os.W_OK | os.X_OK):
         raise invalid(_("You cannot write to {path}.").format(path=existing), fix, "folder-unwritable")
 
@@ -29,7 +33,11 @@ def require_ours(folder: Folder, record: Record | None, plan: Plan) -> None:
         summary = _("A folder with {character} in its path cannot be put on the PATH.").format(character=os.pathsep)
         raise invalid(summary, _("Choose another folder with {option}.").format(option="--dir"))
     target = link_target(folder.link)
-    taken = [folder.link] if os.path.lexists(folder.link) and not (record and target and target.is_relative_to(folder.builds)) else []
+    taken = (
+        [folder.link]
+        if os.path.lexists(folder.link) and not (record and target and target.is_relative_to(folder.builds))
+        else []
+    )
     if record is None:
         taken += [path for name in (*PUBLISHED, folder.report.name) if os.path.lexists(path := folder.path / name)]
         taken = [path for path in taken if str(path) != plan.choices.lock or path.name != "pylock.toml"]
@@ -43,7 +51,12 @@ def require_ours(folder: Folder, record: Record | None, plan: Plan) -> None:
     if taken:
         summary = _("{path} exists, and labready did not make it.").format(path=taken[0])
         raise invalid(summary, fix, "folder-taken")
-    if record and plan.choices.source_is_address and folder.source.exists() and record.source_origin != plan.choices.source:
+    if (
+        record
+        and plan.choices.source_is_address
+        and folder.source.exists()
+        and record.source_origin != plan.choices.source
+    ):
         summary = _("{path} holds the code from {origin}.").format(path=folder.source, origin=record.source_origin)
         raise invalid(summary, fix, "folder-taken")
 
@@ -57,6 +70,10 @@ def other_hardware(record: Record | None, plan: Plan) -> list[Problem]:
     if theirs == (platform_of(plan.machine), plan.device, plan.chosen.flavour):
         return []
     summary = _("This folder was built on {host} for other hardware ({theirs}); this machine needs {ours}.")
-    summary = summary.format(host=current.host, theirs=", ".join(theirs[1:]), ours=f"{plan.device}, {plan.chosen.flavour}")
-    fix = _("Give this machine a folder of its own, such as --dir {folder}.").format(folder=f"{plan.choices.folder}-{host_name()}")
+    summary = summary.format(
+        host=current.host, theirs=", ".join(theirs[1:]), ours=f"{plan.device}, {plan.chosen.flavour}"
+    )
+    fix = _("Give this machine a folder of its own, such as --dir {folder}.").format(
+        folder=f"{plan.choices.folder}-{host_name()}"
+    )
     return [Problem("other-hardware", summary, fix)]

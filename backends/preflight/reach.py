@@ -77,7 +77,9 @@ async def with_suggestion(problem: Problem, sources: Sources, flavour: str = "",
     mirrors = {name: mirror[key] for name, mirror in table("mirrors")["mirrors"].items() if key in mirror}
     mirrors = {name: address for name, address in mirrors.items() if sources.admits(address)}
     trials = [
-        _try_index(f"{address}/{flavour}", "torch", f"torch-{version}", sources) if flavour else _try_index(address, "pip", "", sources)
+        _try_index(f"{address}/{flavour}", "torch", f"torch-{version}", sources)
+        if flavour
+        else _try_index(address, "pip", "", sources)
         for address in mirrors.values()
     ]
     answering = [name for name, answer in zip(mirrors, await together(*trials), strict=True) if answer is None]

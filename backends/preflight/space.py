@@ -16,7 +16,9 @@ def _volume(path: Path) -> int:
     return os.stat(nearest_existing(path)).st_dev
 
 
-def shortages(folder: Path, installer: str, disk_bytes: int, large_bytes: int, data: tuple[Path, int] | None = None) -> list[Problem]:
+def shortages(
+    folder: Path, installer: str, disk_bytes: int, large_bytes: int, data: tuple[Path, int] | None = None
+) -> list[Problem]:
     """`disk_bytes` is the unpacked size of all packages; `large_bytes` is what labready downloads itself."""
     cache = uv_cache_folder()
     needs = [(folder, disk_bytes, "--dir"), (cache_folder(), large_bytes, "LABREADY_CACHE_DIR")]

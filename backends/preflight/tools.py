@@ -1,6 +1,5 @@
 """Whether the system has the programs and libraries that a plan needs, and nothing that would get in their way."""
 
-import ctypes
 import os
 import re
 import sys
@@ -16,6 +15,7 @@ from backends.planning.model import Plan
 from backends.planning.versions import numbers
 from backends.problems import Problem
 from backends.system.environment import user_environment, which
+from backends.system.libraries import loads
 from resources import table
 
 _INCLUDE = ("/usr/include", "/usr/local/include")
@@ -31,11 +31,7 @@ def has(name: str, python_include: str | None = None) -> bool:
         return python_include is None or Path(python_include, "Python.h").exists()
     if "header" in entry:
         return any(Path(folder, entry["header"]).exists() for folder in _INCLUDE)
-    try:
-        ctypes.CDLL(entry["library"])
-    except OSError:
-        return False
-    return True
+    return loads(entry["library"])
 
 
 def absent(names: list[str], machine: Machine, python_include: str | None = None) -> list[Problem]:
@@ -60,11 +56,15 @@ def for_compiling(plan: Plan, python_include: str | None, admits_maker: bool) ->
         if plan.device == "cuda" and plan.chosen.flavour.startswith("cu") and build.gpu_marker:
             major = numbers(toolkit_of(plan.chosen.flavour))[0]
             if numbers(plan.machine.toolkits.get("cuda"))[:1] != (major,) and not plan.facts.described:
-                summary = _("Compiling {package} for the GPU needs nvcc of CUDA {major}.").format(package=build.package, major=major)
+                summary = _("Compiling {package} for the GPU needs nvcc of CUDA {major}.").format(
+                    package=build.package, major=major
+                )
                 lacking.append(Problem(build.problem, summary, _("Install that CUDA toolkit, or load its module.")))
         if admits_maker and builds.links_of(plan, build):
             warnings += lacking
-            summary = _("If no ready-made wheel of {package} can be had, it is compiled: about {minutes} minutes or more.")
+            summary = _(
+                "If no ready-made wheel of {package} can be had, it is compiled: about {minutes} minutes or more."
+            )
         else:
             blockers += lacking
             summary = _("{package} has to be compiled: about {minutes} minutes or more.")
@@ -84,7 +84,9 @@ def shadows(plan: Plan) -> list[Problem]:
     cuda_libraries = r"lib(cudart|cublas|cudnn|nvJitLink|nccl|cusparse)\w*\.so"
     if plan.chosen.flavour.startswith("cu") and (folder := holding("LD_LIBRARY_PATH", cuda_libraries)):
         summary = _("LD_LIBRARY_PATH holds {folder}, whose CUDA libraries may be loaded in place of the build's own.")
-        problems.append(Problem("cuda-library-conflict", summary.format(folder=folder), _("Take that folder out of it.")))
+        problems.append(
+            Problem("cuda-library-conflict", summary.format(folder=folder), _("Take that folder out of it."))
+        )
     if folder := holding("PYTHONPATH", r"(torch|jax|numpy)$"):
         summary = _("PYTHONPATH holds {folder}, whose packages would hide the environment's in your own shell.")
         problems.append(Problem("pythonpath-shadows", summary.format(folder=folder), _("Take that folder out of it.")))

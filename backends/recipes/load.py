@@ -44,7 +44,9 @@ class Project:
 
     def own_files(self) -> list[Path]:
         """All that a copy of the recipe needs: what it names, and the Python files that those may import."""
-        named = [self.file(name) for layer in (self.recipe, *self.recipe.layers) for name in _programs(layer) + layer.pins]
+        named = [
+            self.file(name) for layer in (self.recipe, *self.recipe.layers) for name in _programs(layer) + layer.pins
+        ]
         beside = [file for file in self.path.parent.glob("*.py") if any(file.stem in _text(one) for one in named)]
         return [file for file in dict.fromkeys(named + beside) if file.is_relative_to(self.path.parent)]
 
@@ -161,7 +163,11 @@ def _faults(project: Project) -> Iterator[tuple[str, str, str]]:
 
 def _layer_faults(project: Project, layer: Layer) -> Iterator[tuple[str, str, str]]:
     source, service = project.recipe.source, project.recipe.service
-    requirements = [*layer.requirements, *layer.constraints, *(line for one in layer.pins for line in project.pins[one])]
+    requirements = [
+        *layer.requirements,
+        *layer.constraints,
+        *(line for one in layer.pins for line in project.pins[one]),
+    ]
     requirements += [*layer.replace, *layer.replace.values(), *_strings(layer.build_requirements)]
     requirements += [f"{build.package}=={build.version}" for build in layer.builds]
     requirements += [layer.framework_pin, source.sdist if source else "", *(layer.when.package if layer.when else [])]

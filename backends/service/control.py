@@ -49,7 +49,11 @@ class Status(msgspec.Struct, kw_only=True):
     def words(self) -> str:
         if self.status == "running":
             return _("The service is running at {url}.").format(url=self.url)
-        return _("The service is stopped.") if self.status == "stopped" else _("The service is started, but does not answer.")
+        return (
+            _("The service is stopped.")
+            if self.status == "stopped"
+            else _("The service is started, but does not answer.")
+        )
 
 
 def _is_loopback(host: str) -> bool:
@@ -72,7 +76,9 @@ def _free_port(service: Service, host: str, taken: list[int]) -> int:
     for _try in range(200):
         if (port := _bind(host, 0)) not in taken and not low <= port <= high:
             return port
-    raise Blocked(Problem("port-in-use", _("No free port was found."), _("Choose another port, or stop what listens on it.")))
+    raise Blocked(
+        Problem("port-in-use", _("No free port was found."), _("Choose another port, or stop what listens on it."))
+    )
 
 
 def _choose_port(service: Service, host: str, asked: int | None) -> int:
@@ -149,17 +155,33 @@ async def status(folder: Folder, service: Service) -> Status:
     found.url, found.export = state.url, f"export {service.url_variable}={state.url}"
     found.warnings += await asyncio.to_thread(_exposure, state)
     if answers is None:
-        found.problems = [Problem("service-unhealthy", _("The service is started, but does not answer."), _("Read its logs, then stop and start it."))]
+        found.problems = [
+            Problem(
+                "service-unhealthy",
+                _("The service is started, but does not answer."),
+                _("Read its logs, then stop and start it."),
+            )
+        ]
     return found
 
 
-async def start(folder: Folder, environment: Environment, service: Service, host: str, port: int | None, sink: Sink) -> Status:
+async def start(
+    folder: Folder, environment: Environment, service: Service, host: str, port: int | None, sink: Sink
+) -> Status:
     before = await status(folder, service)
     if before.status == "running":
         known = states.load(folder)
-        if known and (port is None or known.url.endswith(f":{port}")) and (_is_loopback(host) or known.url != known.local_url or host in known.url):
+        if (
+            known
+            and (port is None or known.url.endswith(f":{port}"))
+            and (_is_loopback(host) or known.url != known.local_url or host in known.url)
+        ):
             return before
-        raise Blocked(Problem("service-running", _("The service already runs at {url}.").format(url=before.url), _("Stop it first.")))
+        raise Blocked(
+            Problem(
+                "service-running", _("The service already runs at {url}.").format(url=before.url), _("Stop it first.")
+            )
+        )
     await stop(folder, service)
     ports = {"port": _choose_port(service, host, port)}
     for name in service.more_ports:
@@ -187,11 +209,18 @@ async def start(folder: Folder, environment: Environment, service: Service, host
     return started
 
 
-async def _launch(folder: Folder, environment: Environment, service: Service, state: State, values: dict[str, str], sink: Sink) -> None:
+async def _launch(
+    folder: Folder, environment: Environment, service: Service, state: State, values: dict[str, str], sink: Sink
+) -> None:
     home = states.home_of(folder)
     for name, content in service.files.items():
         # A table is written as JSON, which is YAML too, so that a value stays text whatever it holds.
-        write_atomic(home / name, fill(content, values) if isinstance(content, str) else json.dumps(_filled(content, values), indent=2, ensure_ascii=False))
+        write_atomic(
+            home / name,
+            fill(content, values)
+            if isinstance(content, str)
+            else json.dumps(_filled(content, values), indent=2, ensure_ascii=False),
+        )
     env = await activation.activated(folder, environment, child_environment())
     env |= {name: fill(value, values) for name, value in service.env.items()} | {tree.MARK: state.mark}
     usage.note_use(folder, environment.id)
@@ -225,8 +254,12 @@ async def _keep_waiting(home: Path, service: Service, state: State, deadline: fl
         if ended:
             what = _("{name} ended before the service answered; its log is {log}.").format(name=ended.name, log=log)
             raise Failed(*explain_failure(what, output, None, "service-failed"))
-        summary = _("The service did not answer within {time}, and was stopped.").format(time=duration_text(service.timeout_s))
-        raise Failed(Problem("service-failed", summary, _("Read its log, {log}.").format(log=log), output[-600:] or None))
+        summary = _("The service did not answer within {time}, and was stopped.").format(
+            time=duration_text(service.timeout_s)
+        )
+        raise Failed(
+            Problem("service-failed", summary, _("Read its log, {log}.").format(log=log), output[-600:] or None)
+        )
     await asyncio.sleep(0.25)
 
 

@@ -17,4 +17,9 @@ def record_crash(error: BaseException) -> Problem:
     with suppress(OSError):
         write_atomic(log, text)
     fix = _("This is a fault in labready. Please report it, with the file {log}.").format(log=log)
-    return Problem("internal-error", _("labready met an unexpected error."), fix, text.strip().splitlines()[-1] if log.exists() else text)
+    return Problem(
+        "internal-error",
+        _("labready met an unexpected error."),
+        fix,
+        text.strip().splitlines()[-1] if log.exists() else text,
+    )

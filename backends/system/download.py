@@ -221,7 +221,9 @@ async def _receive(transfer: _Transfer, sources: Sources, sink: Sink) -> None:
                 if isinstance(error, httpx.TimeoutException):
                     sink(Note(_("{file} has stalled; asking again from where it stopped.").format(file=name)))
                 else:
-                    sink(Note(_("{file} broke off ({reason}); trying again.").format(file=name, reason=problem.evidence)))
+                    sink(
+                        Note(_("{file} broke off ({reason}); trying again.").format(file=name, reason=problem.evidence))
+                    )
                 await asyncio.sleep(wait_s)
 
 

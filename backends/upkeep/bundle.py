@@ -36,7 +36,13 @@ _GLIBCS = (17, 28, *range(31, 41))
 def left_out(plan: Plan) -> list[Problem]:
     """What the other machine must have or get by itself."""
     parts = [f"Python {plan.chosen.python}"]
-    parts += ["CANN"] if plan.device == "npu" else [_("the accelerator's driver")] if plan.device in ("cuda", "rocm", "xpu") else []
+    parts += (
+        ["CANN"]
+        if plan.device == "npu"
+        else [_("the accelerator's driver")]
+        if plan.device in ("cuda", "rocm", "xpu")
+        else []
+    )
     parts += plan.setup.needs + plan.setup.recommends
     parts += [_("the project's code")] if plan.project.recipe.source else []
     parts += [_("its data or weights")] if plan.setup.data else []
@@ -45,14 +51,22 @@ def left_out(plan: Plan) -> list[Problem]:
 
 
 def _needs_building(names: list[str]) -> Blocked:
-    summary = _("These have to be built from source, which a bundle cannot hold: {names}.").format(names=", ".join(names))
-    return Blocked(Problem("not-packed", summary, _("Install on that machine from an index, or from a mirror inside the lab.")))
+    summary = _("These have to be built from source, which a bundle cannot hold: {names}.").format(
+        names=", ".join(names)
+    )
+    return Blocked(
+        Problem("not-packed", summary, _("Install on that machine from an index, or from a mirror inside the lab."))
+    )
 
 
 def uv_target(plan: Plan) -> list[str]:
     system, _dash, arch = platform_of(plan.machine).partition("-")
     # An unknown glibc is taken to be the oldest that today's frameworks run on.
-    glibc = max(floor for floor in _GLIBCS if floor <= max((*numbers(plan.machine.glibc), 2, 28)[1] if plan.machine.glibc else 28, 17))
+    glibc = max(
+        floor
+        for floor in _GLIBCS
+        if floor <= max((*numbers(plan.machine.glibc), 2, 28)[1] if plan.machine.glibc else 28, 17)
+    )
     triple = {"linux": f"manylinux_2_{glibc}", "windows": "pc-windows-msvc", "macos": "apple-darwin"}[system]
     return ["--python-version", plan.chosen.python, "--python-platform", f"{arch}-{triple}"]
 
@@ -62,13 +76,20 @@ def _own_wheel(folder: Path) -> Path:
     own = distribution("labready")
     info = f"labready-{own.version}.dist-info"
     files = [file for name in _OWN_FILES for file in (ROOT.parent / name, *(ROOT.parent / name).rglob("*"))]
-    contents = {file.relative_to(ROOT.parent).as_posix(): file.read_bytes() for file in files if file.is_file() and "__pycache__" not in file.parts}
+    contents = {
+        file.relative_to(ROOT.parent).as_posix(): file.read_bytes()
+        for file in files
+        if file.is_file() and "__pycache__" not in file.parts
+    }
     if "labready.py" not in contents:
         summary = _("The self-contained application cannot pack labready itself.")
         raise Blocked(Problem("not-packed", summary, _("Make the bundle from a checkout or an installed labready.")))
     contents |= {f"{info}/{name}": (own.read_text(name) or "").encode() for name in ("METADATA", "entry_points.txt")}
     contents[f"{info}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: labready\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-    digests = {name: base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=") for name, data in contents.items()}
+    digests = {
+        name: base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+        for name, data in contents.items()
+    }
     record = [f"{name},sha256={digests[name]},{len(data)}" for name, data in contents.items()]
     contents[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,"]).encode()
     wheel = folder / f"labready-{own.version}-py3-none-any.whl"
@@ -81,10 +102,16 @@ def _own_wheel(folder: Path) -> Path:
 async def pack(prepared: Prepared, target: Path, sink: Sink) -> None:
     plan, job = prepared.plan, Job(prepared.sources, sink)
     code = plan.project.recipe.source
-    if unpackable := [one.package for one in plan.setup.builds] + ([plan.project.title] if code and code.editable else []):
+    if unpackable := [one.package for one in plan.setup.builds] + (
+        [plan.project.title] if code and code.editable else []
+    ):
         raise _needs_building(unpackable)
     job.note(" ".join(f"{problem.summary} {problem.fix}" for problem in left_out(plan)))
-    titles = {"resolve": _("Work out the exact packages"), "packages": _("Download the packages"), "pack": _("Write the bundle")}
+    titles = {
+        "resolve": _("Work out the exact packages"),
+        "packages": _("Download the packages"),
+        "pack": _("Write the bundle"),
+    }
     sink(StepsPlanned([Step(id, title, 20 if id == "packages" else 2) for id, title in titles.items()]))
     with tempfile.TemporaryDirectory(prefix="labready-") as scratch:
         with step(sink, "resolve"):
@@ -92,9 +119,15 @@ async def pack(prepared: Prepared, target: Path, sink: Sink) -> None:
             python = await environments.any_python() or await environments.base_python(uv, plan.chosen.python)
             aim = ["--python", python.executable, *uv_target(plan)]
             resolver = Resolver(resolve.uv_for(plan, uv), Path(scratch, "resolve"), aim)
-            lock = await (resolve.repeat(resolver, prepared.lock) if prepared.lock else resolve.resolve(resolver, plan, None, None))
+            lock = await (
+                resolve.repeat(resolver, prepared.lock)
+                if prepared.lock
+                else resolve.resolve(resolver, plan, None, None)
+            )
             needed = [text for text in distribution("labready").requires or [] if "extra ==" not in text]
-            own = await Resolver(uv, Path(scratch, "resolve"), aim).compile([one for one in needed if name_of(one) not in _WINDOW_ONLY], "--no-build")
+            own = await Resolver(uv, Path(scratch, "resolve"), aim).compile(
+                [one for one in needed if name_of(one) not in _WINDOW_ONLY], "--no-build"
+            )
             for one in (lock, own):
                 resolve.keep_one_file(one)
             if sdists := [package.name for package in lock.packages if not package.wheels]:
@@ -107,7 +140,9 @@ async def pack(prepared: Prepared, target: Path, sink: Sink) -> None:
 
 
 async def _download(job: Job, locks: dict[str, Lock]) -> dict[str, Path]:
-    files = {f"{folder}/{one.wheels[0].filename}": one.wheels[0] for folder, lock in locks.items() for one in lock.packages}
+    files = {
+        f"{folder}/{one.wheels[0].filename}": one.wheels[0] for folder, lock in locks.items() for one in lock.packages
+    }
     await wheels.measure([package for lock in locks.values() for package in lock.packages], job)
     sizes = {name: file.size or 0 for name, file in files.items()}
     job.note(_("{title}: {size} to fetch.").format(title=_("Packages"), size=size_text(sum(sizes.values()))))
@@ -125,13 +160,22 @@ async def _download(job: Job, locks: dict[str, Lock]) -> dict[str, Path]:
 def _write(plan: Plan, lock: Lock, members: dict[str, Path], target: Path) -> None:
     project = plan.project
     for package in lock.packages:
-        package.wheels = [File(path=f"wheels/{file.filename}", size=file.size, hashes=file.hashes) for file in package.wheels]
-    origin = Origin(1, project.recipe.name, plan.chosen.python, platform_of(plan.machine), plan.device or "", plan.chosen.flavour)
+        package.wheels = [
+            File(path=f"wheels/{file.filename}", size=file.size, hashes=file.hashes) for file in package.wheels
+        ]
+    origin = Origin(
+        1, project.recipe.name, plan.chosen.python, platform_of(plan.machine), plan.device or "", plan.chosen.flavour
+    )
     origin.options = plan.choices.options
     if not project.built_in:
         members |= {f"recipe/{file.relative_to(project.path.parent).as_posix()}": file for file in project.own_files()}
         members["recipe/recipe.toml"] = project.path
-    manifest = bundled.Manifest(1, project.recipe.name if project.built_in else "", {"options": plan.choices.options}, f"{canonicalize_name(project.recipe.name)}-{lock.digest()[:12]}")
+    manifest = bundled.Manifest(
+        1,
+        project.recipe.name if project.built_in else "",
+        {"options": plan.choices.options},
+        f"{canonicalize_name(project.recipe.name)}-{lock.digest()[:12]}",
+    )
     part = target.with_name(f"{target.name}.part")
     try:
         with zipfile.ZipFile(part, "w", strict_timestamps=False) as archive:

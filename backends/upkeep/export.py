@@ -35,17 +35,31 @@ def export(folder: Folder, output: Path) -> tuple[list[Path], list[Problem]]:
         "requirements.txt": "\n".join([_HEADER, "# Complete as it stands: install it with --no-deps.", *lines, ""]),
     }
     if environment.kind == "conda":
-        head = [_HEADER, f"name: {json.dumps(lock.origin.project)}", "channels: [conda-forge, nodefaults]", "dependencies:"]
-        body = [f"  - python={lock.origin.python}", "  - pip", "  - pip:", *(f"      - {json.dumps(line)}" for line in lines)]
+        head = [
+            _HEADER,
+            f"name: {json.dumps(lock.origin.project)}",
+            "channels: [conda-forge, nodefaults]",
+            "dependencies:",
+        ]
+        body = [
+            f"  - python={lock.origin.python}",
+            "  - pip",
+            "  - pip:",
+            *(f"      - {json.dumps(line)}" for line in lines),
+        ]
         texts["environment.yml"] = "\n".join([*head, *body, ""])
     for name in texts:
         path = output / name
-        if path.exists() and not any(mark in path.read_bytes()[:200] for mark in (_HEADER.encode(), b'created-by = "labready"')):
+        if path.exists() and not any(
+            mark in path.read_bytes()[:200] for mark in (_HEADER.encode(), b'created-by = "labready"')
+        ):
             summary = _("{path} exists, and labready did not make it.").format(path=path)
             raise invalid(summary, _("Choose another folder with {option}.").format(option="--output"), "folder-taken")
     for name, text in texts.items():
         write_atomic(output / name, text)
     added = sorted(inventory.read([environment.site_packages]).keys() - environment.installed.keys())
     summary = _("What you added yourself is not exported: {names}.").format(names=", ".join(added))
-    warnings = [Problem("lock-not-exact", summary, _("Add them with --pin to make them part of the lock."))] if added else []
+    warnings = (
+        [Problem("lock-not-exact", summary, _("Add them with --pin to make them part of the lock."))] if added else []
+    )
     return [output / name for name in texts], warnings + lock.inexact_parts()

@@ -25,7 +25,10 @@ class Preview(Struct):
     size_bytes: int
 
     def words(self) -> str:
-        lines = [_("To be deleted ({size}):").format(size=size_text(self.size_bytes)), *(f"    {path}" for path in self.delete)]
+        lines = [
+            _("To be deleted ({size}):").format(size=size_text(self.size_bytes)),
+            *(f"    {path}" for path in self.delete),
+        ]
         kept = [f"    {path} ({reason})" for path, reason in self.keep.items()]
         return "\n".join(lines + ([_("To be kept:"), *kept] if kept else []))
 
@@ -38,8 +41,12 @@ async def _is_untouched(folder: Folder, record: Record) -> bool:
         return await asyncio.to_thread(source.tree_digest, path) == record.source_state
     # Ignored files count: that is where results and checkpoints are.
     status = await git.ask(path, "status", "--porcelain", "--ignored")
-    changes = [line for line in (status or "").splitlines() if not line.rstrip('"').endswith(("__pycache__/", ".egg-info/"))]
-    unpushed = await git.ask(path, "rev-list", "--max-count=1", "--all", "--reflog", "--not", "--remotes", record.source_state)
+    changes = [
+        line for line in (status or "").splitlines() if not line.rstrip('"').endswith(("__pycache__/", ".egg-info/"))
+    ]
+    unpushed = await git.ask(
+        path, "rev-list", "--max-count=1", "--all", "--reflog", "--not", "--remotes", record.source_state
+    )
     return status is not None and not changes and unpushed == ""
 
 
@@ -52,8 +59,12 @@ async def preview(folder: Folder) -> Preview:
         if (path := folder.path / name).is_file():
             ours.append(path) if sha256_of(path) == sha256 else keep.update({str(path): _("you edited it")})
     if folder.source.exists() and record.source_origin:
-        ours.append(folder.source) if await _is_untouched(folder, record) else keep.update({str(folder.source): _("it holds your changes")})
-    ours = [path for path in [*ours, editors.kernel_folder(folder, record.project), folder.own] if os.path.lexists(path)]
+        ours.append(folder.source) if await _is_untouched(folder, record) else keep.update(
+            {str(folder.source): _("it holds your changes")}
+        )
+    ours = [
+        path for path in [*ours, editors.kernel_folder(folder, record.project), folder.own] if os.path.lexists(path)
+    ]
     for path in sorted(folder.path.iterdir()):
         if path not in ours:
             keep.setdefault(str(path), _("it is your data or your own file"))
@@ -62,10 +73,14 @@ async def preview(folder: Folder) -> Preview:
 
 async def remove_folder(folder: Folder) -> Preview:
     async with runlock.holding(folder):
-        users = [f"{pid}" for pid in usage.processes_in(folder.builds) + usage.processes_in(folder.link, activated=False)]
+        users = [
+            f"{pid}" for pid in usage.processes_in(folder.builds) + usage.processes_in(folder.link, activated=False)
+        ]
         if users := users + state.other_hosts(folder):
             summary = _("The environment is in use (by {users}).").format(users=", ".join(dict.fromkeys(users)))
-            raise Blocked(Problem("environment-in-use", summary, _("Stop its service and its jobs, and leave it in your shells.")))
+            raise Blocked(
+                Problem("environment-in-use", summary, _("Stop its service and its jobs, and leave it in your shells."))
+            )
         found = await preview(folder)
         for path in [*map(Path, found.delete[:-1]), folder.builds]:
             await asyncio.to_thread(remove, path)

@@ -17,7 +17,9 @@ from backends.system.secrets import redact
 
 _LOG_BYTES = 2_000_000
 _LOGS = 5
-_TELLING = re.compile(r"(?i)(PATH|LD_LIBRARY_PATH|PYTHONPATH|LANG|\w+_PROXY|(CUDA|HIP|ROCR|HSA|XLA|JAX|ASCEND|UV|PIP|ZE)_\w+)")
+_TELLING = re.compile(
+    r"(?i)(PATH|LD_LIBRARY_PATH|PYTHONPATH|LANG|\w+_PROXY|(CUDA|HIP|ROCR|HSA|XLA|JAX|ASCEND|UV|PIP|ZE)_\w+)"
+)
 
 
 def _clean(text: str) -> str:
@@ -40,7 +42,9 @@ async def write_support(folder: Folder, target: Path) -> list[str]:
     texts = {
         "version.txt": version(),
         "machine.json": msgspec.json.format(msgspec.json.encode(await detect())).decode(),
-        "variables.txt": "\n".join(f"{name}={value}" for name, value in user_environment().items() if _TELLING.fullmatch(name)),
+        "variables.txt": "\n".join(
+            f"{name}={value}" for name, value in user_environment().items() if _TELLING.fullmatch(name)
+        ),
     }
     try:
         if (record := folder.read()) and record.newest:
@@ -50,7 +54,11 @@ async def write_support(folder: Folder, target: Path) -> list[str]:
         texts["record-problem.txt"] = str(stop)
     files = [folder.record_file, folder.report, folder.path / "pylock.toml", folder.path / "activate.sh"]
     files += [*sorted(folder.logs.glob("*.log"))[-_LOGS:], *folder.own.glob("service/*/*.log")]
-    texts |= {file.relative_to(folder.path).as_posix().removeprefix(".labready/"): _end_of(file) for file in files if file.is_file()}
+    texts |= {
+        file.relative_to(folder.path).as_posix().removeprefix(".labready/"): _end_of(file)
+        for file in files
+        if file.is_file()
+    }
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in texts.items():
             archive.writestr(name, _clean(text))

@@ -29,7 +29,9 @@ def check_files(subject: Subject, installed: dict[str, Installed]) -> tuple[Chec
     """Also returns a warning for edited files: an edit may be deliberate, and the other checks judge its effect."""
     started = time.monotonic()
     # A system's or conda's packaging removes files on purpose, so of a stranger's packages only pip's and uv's count.
-    packages = [one for one in installed.values() if _installer(one) in ("pip", "uv") or one.name in (subject.expected or ())]
+    packages = [
+        one for one in installed.values() if _installer(one) in ("pip", "uv") or one.name in (subject.expected or ())
+    ]
     damage = inventory.find_damage(packages, subject.overlays, hash_below_bytes=0)
     result = CheckResult("files", "passed", title=_("The installed files are there"))
     result.detail = _("{count} files of {packages} packages").format(count=damage.count, packages=len(packages))
@@ -44,7 +46,9 @@ def check_files(subject: Subject, installed: dict[str, Installed]) -> tuple[Chec
         return result, []
     names = _some([os.path.relpath(path, subject.interpreter.site_packages) for path in damage.edited])
     summary = _("Installed files were edited: {names}.").format(names=names)
-    return result, [Problem("files-edited", summary, _("`labready repair` saves your versions and restores the originals."))]
+    return result, [
+        Problem("files-edited", summary, _("`labready repair` saves your versions and restores the originals."))
+    ]
 
 
 def _installer(package: Installed) -> str:
@@ -79,7 +83,10 @@ def _unmet(subject: Subject, installed: dict[str, Installed]) -> Iterator[tuple[
                 if found is None or not requirement.specifier.contains(found.version, prereleases=True):
                     line = _("{package} needs {needed}, and finds {found}")
                     needed = f"{name}{requirement.specifier}"
-                    yield package.name, line.format(package=package.name, needed=needed, found=found.version if found else _("none"))
+                    yield (
+                        package.name,
+                        line.format(package=package.name, needed=needed, found=found.version if found else _("none")),
+                    )
             except (InvalidRequirement, InvalidVersion, KeyError, ValueError):
                 continue
 
@@ -101,6 +108,8 @@ def check_packages(subject: Subject, installed: dict[str, Installed]) -> CheckRe
             summary = _("The environment has drifted: {what}.").format(what=result.detail)
             result.problem = Problem("environment-drift", summary, _("Run `labready repair`."))
     elif unmet:
-        result.detail += "; " + _("{count} clashes among other packages, listed in the details").format(count=len(unmet))
+        result.detail += "; " + _("{count} clashes among other packages, listed in the details").format(
+            count=len(unmet)
+        )
     result.seconds = round(time.monotonic() - started, 2)
     return result

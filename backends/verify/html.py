@@ -29,7 +29,10 @@ def page(title: str, body: str) -> str:
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
-    lines = ["".join(f"<th>{_e(cell)}</th>" for cell in header), *("".join(f"<td>{_e(c)}</td>" for c in row) for row in rows)]
+    lines = [
+        "".join(f"<th>{_e(cell)}</th>" for cell in header),
+        *("".join(f"<td>{_e(c)}</td>" for c in row) for row in rows),
+    ]
     return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines if line) + "</table>"
 
 
@@ -52,14 +55,18 @@ def _row(check: CheckResult) -> str:
 
 def _plot(plot: Plot) -> str:
     top, right = max([*plot.y, plot.baseline or 0, 1e-9]), max([*plot.x, 1e-9])
-    points = " ".join(f"{40 + 550 * x / right:.1f},{190 - 170 * y / top:.1f}" for x, y in zip(plot.x, plot.y, strict=False))
+    points = " ".join(
+        f"{40 + 550 * x / right:.1f},{190 - 170 * y / top:.1f}" for x, y in zip(plot.x, plot.y, strict=False)
+    )
     parts = f'<path d="M40 10V190H595" fill="none" stroke="gray"/><polyline points="{points}" fill="none" stroke="#2f6feb"/>'
     labels = [(2, 24, f"{top:.0f}"), (26, 194, "0"), (290, 210, plot.x_label), (560, 210, f"{right:.0f}")]
     if plot.baseline is not None:
         level = 190 - 170 * plot.baseline / top
         parts += f'<path d="M40 {level:.1f}H595" stroke="gray" stroke-dasharray="4"/>'
         labels.append((470, round(level) - 4, plot.baseline_label))
-    parts += "".join(f'<text x="{x}" y="{y}" font-size="12" fill="currentColor">{_e(text)}</text>' for x, y, text in labels)
+    parts += "".join(
+        f'<text x="{x}" y="{y}" font-size="12" fill="currentColor">{_e(text)}</text>' for x, y, text in labels
+    )
     return f'<h2>{_e(plot.title)}</h2><svg viewBox="0 0 600 215" role="img">{parts}</svg>'
 
 

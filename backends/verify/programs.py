@@ -36,7 +36,9 @@ class Task:
 
     def result(self, status: Any, detail: str, problem: Problem | None = None) -> CheckResult:
         check = self.check
-        return CheckResult(check.id, status, None, 0.0, detail, _(check.title), self.index, check.required, problem=problem)
+        return CheckResult(
+            check.id, status, None, 0.0, detail, _(check.title), self.index, check.required, problem=problem
+        )
 
 
 class _Answer(msgspec.Struct):
@@ -88,12 +90,18 @@ def _environment(subject: Subject) -> dict[str, str]:
     defaults = {"TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"), "TRITON_CACHE_DIR": str(caches / "triton")}
     # The GPU may be someone else's too, and no check may fall back to the CPU or reach the network unseen.
     forced = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTORCH_ENABLE_MPS_FALLBACK": "0", "HF_HUB_OFFLINE": "1"}
-    forced |= {"SDL_VIDEODRIVER": "dummy", "WANDB_MODE": "disabled"} | ({} if subject.ours else {"PYTHONDONTWRITEBYTECODE": "1"})
+    forced |= {"SDL_VIDEODRIVER": "dummy", "WANDB_MODE": "disabled"} | (
+        {} if subject.ours else {"PYTHONDONTWRITEBYTECODE": "1"}
+    )
     return defaults | subject.env | forced
 
 
 async def run_some(
-    subject: Subject, tasks: list[Task], sink: Sink, starting: Callable[[Task], None], finished: Callable[[CheckResult], None]
+    subject: Subject,
+    tasks: list[Task],
+    sink: Sink,
+    starting: Callable[[Task], None],
+    finished: Callable[[CheckResult], None],
 ) -> int:
     """Runs tasks in one child until one does not pass. Returns how many have a result."""
     mark, done = f"labready-{uuid.uuid4().hex}:", 0
@@ -131,7 +139,9 @@ async def run_some(
         Path(scratch, "request.json").write_text(json.dumps(request), encoding="utf-8")
         starting(tasks[0])
         command = [subject.interpreter.executable, "-s", str(ROOT / "checks" / "runner.py"), "request.json"]
-        child = asyncio.ensure_future(process.run(command, env=_environment(subject), cwd=Path(scratch), on_lines=on_lines))
+        child = asyncio.ensure_future(
+            process.run(command, env=_environment(subject), cwd=Path(scratch), on_lines=on_lines)
+        )
         child.add_done_callback(lambda _task: moved.set())
         try:
             while not child.done() and done < len(tasks) and not stopped:
@@ -143,7 +153,9 @@ async def run_some(
                     conclude(tasks[done].result("failed", detail, Problem("check-hung", detail, fix)))
             if done < len(tasks) and not stopped:
                 ended = child.result()
-                detail = _("The check's process ended early ({how}).").format(how=ended.signal_name or f"exit {ended.code}")
+                detail = _("The check's process ended early ({how}).").format(
+                    how=ended.signal_name or f"exit {ended.code}"
+                )
                 output.append(ended.output if ended.code is None else detail)
                 conclude(tasks[done].result("failed", detail, _cause(subject, tasks[done], "\n".join(output))))
             await asyncio.wait([child], timeout=0 if stopped else 2)

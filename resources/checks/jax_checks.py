@@ -24,7 +24,9 @@ def _put(ctx: Context, values: Any, dtype: Any = np.float32) -> Any:
 
 def _agree(ctx: Context, name: str, found: Any, reference: Any, limit: float = 1e-4) -> str:
     ctx.ran_on(found.block_until_ready())
-    return ctx.agree(name, float(np.abs(np.asarray(found).astype(np.float64) - reference).max() / np.abs(reference).max()), limit)
+    return ctx.agree(
+        name, float(np.abs(np.asarray(found).astype(np.float64) - reference).max() / np.abs(reference).max()), limit
+    )
 
 
 def _matmul(left: Any, right: Any) -> Any:
@@ -34,9 +36,16 @@ def _matmul(left: Any, right: Any) -> Any:
 
 def jax_build(ctx: Context) -> Said:
     names = [(one.metadata["Name"] or "").lower().replace("_", "-") for one in importlib.metadata.distributions()]
-    plugin = any(name.startswith(f"jax-{ctx.device}") for name in names) or ctx.device in importlib.metadata.version("jaxlib")
+    plugin = any(name.startswith(f"jax-{ctx.device}") for name in names) or ctx.device in importlib.metadata.version(
+        "jaxlib"
+    )
     if ctx.device != "cpu" and not plugin:
-        ctx.fail("jax {version} was built without support for {device}", "cpu-only-build", version=jax.__version__, device=ctx.device)
+        ctx.fail(
+            "jax {version} was built without support for {device}",
+            "cpu-only-build",
+            version=jax.__version__,
+            device=ctx.device,
+        )
     found = jax.devices(ctx.device)
     if len(found) < ctx.count:
         ctx.fail("jax sees {found} of {count} devices", "driver-not-loaded", found=len(found), count=ctx.count)
@@ -53,14 +62,19 @@ def jax_kernel(ctx: Context) -> Said:
 
 def jax_matmul(ctx: Context) -> Said:
     left, right = _random(192, 256), _random(256, 160)
-    return ctx.say("Relative error {error}", error=_agree(ctx, "matmul", _matmul(_put(ctx, left), _put(ctx, right)), left @ right))
+    return ctx.say(
+        "Relative error {error}", error=_agree(ctx, "matmul", _matmul(_put(ctx, left), _put(ctx, right)), left @ right)
+    )
 
 
 def jax_convolution(ctx: Context) -> Said:
     images, kernels = _random(4, 8, 20, 20), _random(16, 8, 3, 3)
     windows = np.lib.stride_tricks.sliding_window_view(images, (3, 3), axis=(2, 3))
     found = jax.lax.conv(_put(ctx, images), _put(ctx, kernels), (1, 1), "VALID", precision="highest")
-    return ctx.say("Relative error {error}", error=_agree(ctx, "conv", found, np.einsum("nchwij,ocij->nohw", windows, kernels), 1e-3))
+    return ctx.say(
+        "Relative error {error}",
+        error=_agree(ctx, "conv", found, np.einsum("nchwij,ocij->nohw", windows, kernels), 1e-3),
+    )
 
 
 def _loss(weights: Any, inputs: Any, targets: Any) -> Any:
@@ -105,7 +119,9 @@ def jax_training(ctx: Context) -> Said:
         losses.append(float(loss))
     ctx.ran_on(weights)
     if not 0 < losses[-1] < losses[0] / 3:
-        ctx.fail("The loss went from {first} to {last}", "wrong-result", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}")
+        ctx.fail(
+            "The loss went from {first} to {last}", "wrong-result", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}"
+        )
     return ctx.say("The loss went from {first} to {last}", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}")
 
 
@@ -116,7 +132,10 @@ def jax_jit(ctx: Context) -> Said:
     if jax.config.jax_disable_jit:
         ctx.fail("Nothing was compiled: JAX_DISABLE_JIT is set")
     values = _put(ctx, _random(32, 64))
-    return ctx.say("Relative error {error}", error=_agree(ctx, "jax.jit", jax.jit(function)(values), np.asarray(function(values), np.float64)))
+    return ctx.say(
+        "Relative error {error}",
+        error=_agree(ctx, "jax.jit", jax.jit(function)(values), np.asarray(function(values), np.float64)),
+    )
 
 
 def jax_numpy(ctx: Context) -> Said:
@@ -147,4 +166,6 @@ def jax_speed(ctx: Context) -> Said:
     if not memory or "bytes_limit" not in memory:
         return ctx.say("{gflops} GFLOP/s in float32", gflops=gflops)
     used, total = memory.get("peak_bytes_in_use", 0) >> 20, memory["bytes_limit"] >> 20
-    return ctx.say("{gflops} GFLOP/s in float32; the checks used {used} of {total} MiB", gflops=gflops, used=used, total=total)
+    return ctx.say(
+        "{gflops} GFLOP/s in float32; the checks used {used} of {total} MiB", gflops=gflops, used=used, total=total
+    )

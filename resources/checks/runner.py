@@ -79,12 +79,26 @@ class Context:
     def agree(self, name: str, error: float, limit: float) -> str:
         """Fails unless the error is within the limit, and so also for NaN. Returns the error as text."""
         if not error <= limit:
-
-            self.fail("{name} is off by {error}; the limit is {limit}", "wrong-result", name=name, error=f"{error:.1e}", limit=f"{limit:.0e}")
+            self.fail(
+                "{name} is off by {error}; the limit is {limit}",
+                "wrong-result",
+                name=name,
+                error=f"{error:.1e}",
+                limit=f"{limit:.0e}",
+            )
         return f"{error:.1e}"
 
-    def plot(self, title: str, x_label: str, x: list[float], y: list[float], baseline: float, baseline_label: str) -> None:
-        self.curve = {"title": title, "x_label": x_label, "x": x, "y": y, "baseline": baseline, "baseline_label": baseline_label}
+    def plot(
+        self, title: str, x_label: str, x: list[float], y: list[float], baseline: float, baseline_label: str
+    ) -> None:
+        self.curve = {
+            "title": title,
+            "x_label": x_label,
+            "x": x,
+            "y": y,
+            "baseline": baseline,
+            "baseline_label": baseline_label,
+        }
 
 
 def load(program: str) -> Any:

@@ -56,11 +56,21 @@ def torch_build(ctx: Context) -> Said:
         "npu": importlib.util.find_spec("torch_npu"),
     }
     if not built_for.get(ctx.device, True):
-        ctx.fail("torch {version} was built without support for {device}", "cpu-only-build", version=torch.__version__, device=ctx.device)
+        ctx.fail(
+            "torch {version} was built without support for {device}",
+            "cpu-only-build",
+            version=torch.__version__,
+            device=ctx.device,
+        )
     if ctx.device not in ("cpu", "mps"):
         _backend(ctx).init()  # unlike is_available(), this says what is wrong
         if _backend(ctx).device_count() < ctx.count:
-            ctx.fail("torch sees {found} of {count} devices", "driver-not-loaded", found=_backend(ctx).device_count(), count=ctx.count)
+            ctx.fail(
+                "torch sees {found} of {count} devices",
+                "driver-not-loaded",
+                found=_backend(ctx).device_count(),
+                count=ctx.count,
+            )
     return ctx.say("torch {version}", version=torch.__version__)
 
 
@@ -70,13 +80,24 @@ def torch_kernels(ctx: Context) -> Said:
     card, archs = torch.cuda.get_device_properties(ctx.index), torch.cuda.get_arch_list()
     if ctx.device == "rocm":
         arch = getattr(card, "gcnArchName", "").partition(":")[0]
-        fits = not arch or not archs or arch in [one.partition(":")[0] for one in archs] or any("generic" in one for one in archs)
+        fits = (
+            not arch
+            or not archs
+            or arch in [one.partition(":")[0] for one in archs]
+            or any("generic" in one for one in archs)
+        )
     else:
         arch, number = f"sm_{card.major}{card.minor}", card.major * 10 + card.minor
         built = [(one.partition("_")[0], int(one.partition("_")[2].rstrip("af"))) for one in archs]
         fits = any(one <= number and (kind == "compute" or one // 10 == card.major) for kind, one in built)
     if not fits:
-        ctx.fail("The build has no kernels for the {name} ({arch}), only {archs}", "gpu-arch-unsupported", name=card.name, arch=arch, archs=" ".join(archs))
+        ctx.fail(
+            "The build has no kernels for the {name} ({arch}), only {archs}",
+            "gpu-arch-unsupported",
+            name=card.name,
+            arch=arch,
+            archs=" ".join(archs),
+        )
     return ctx.say("{name} ({arch})", name=card.name, arch=arch)
 
 
@@ -89,7 +110,9 @@ def torch_kernel(ctx: Context) -> Said:
 
 def torch_matmul(ctx: Context) -> Said:
     left, right = _random(192, 256), _random(256, 160)
-    return ctx.say("Relative error {error}", error=_agree(ctx, "matmul", _put(ctx, left) @ _put(ctx, right), left @ right))
+    return ctx.say(
+        "Relative error {error}", error=_agree(ctx, "matmul", _put(ctx, left) @ _put(ctx, right), left @ right)
+    )
 
 
 def _with_gradients(function: Any, inputs: list[Any]) -> list[Any]:
@@ -107,7 +130,9 @@ def _compare_with_gradients(ctx: Context, name: str, function: Any, inputs: list
 
 def torch_convolution(ctx: Context) -> Said:
     # Winograd's and the FFT algorithms round more than a plain sum does.
-    return _compare_with_gradients(ctx, "conv2d", torch.nn.functional.conv2d, [_random(4, 8, 20, 20), _random(16, 8, 3, 3)], 1e-3)
+    return _compare_with_gradients(
+        ctx, "conv2d", torch.nn.functional.conv2d, [_random(4, 8, 20, 20), _random(16, 8, 3, 3)], 1e-3
+    )
 
 
 def _network(inputs: Any, first: Any, second: Any) -> Any:
@@ -115,7 +140,9 @@ def _network(inputs: Any, first: Any, second: Any) -> Any:
 
 
 def torch_backward(ctx: Context) -> Said:
-    return _compare_with_gradients(ctx, "backward", _network, [_random(32, 24), _random(24, 48) / 5, _random(48, 8)], 1e-4)
+    return _compare_with_gradients(
+        ctx, "backward", _network, [_random(32, 24), _random(24, 48) / 5, _random(48, 8)], 1e-4
+    )
 
 
 def torch_half(ctx: Context) -> Said:
@@ -126,7 +153,9 @@ def torch_half(ctx: Context) -> Said:
     errors = []
     for dtype, limit in limits.items():
         name = str(dtype).rpartition(".")[2]
-        errors.append(f"{name} {_agree(ctx, name, _put(ctx, left, dtype) @ _put(ctx, right, dtype), left @ right, limit)}")
+        errors.append(
+            f"{name} {_agree(ctx, name, _put(ctx, left, dtype) @ _put(ctx, right, dtype), left @ right, limit)}"
+        )
     return ctx.say("Relative error {error}", error=", ".join(errors))
 
 
@@ -145,7 +174,9 @@ def torch_training(ctx: Context) -> Said:
         losses.append(loss.item())
     ctx.ran_on(loss)
     if not 0 < losses[-1] < losses[0] / 3:  # an NPU turns NaN into 0
-        ctx.fail("The loss went from {first} to {last}", "wrong-result", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}")
+        ctx.fail(
+            "The loss went from {first} to {last}", "wrong-result", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}"
+        )
     return ctx.say("The loss went from {first} to {last}", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}")
 
 
@@ -160,7 +191,9 @@ def _require_compiler(ctx: Context) -> None:
     if not supported or ctx.device == "npu" or (ctx.device == "mps" and version < (2, 8)):
         ctx.skip("This torch cannot compile for this device and Python", "compile-unsupported")
     names = ["cl"] if os.name == "nt" else [os.environ.get("CXX", "clang++" if sys.platform == "darwin" else "g++")]
-    if not any(map(shutil.which, names if ctx.device in ("cpu", "mps") else [os.environ.get("CC", "gcc"), "clang", *names])):
+    if not any(
+        map(shutil.which, names if ctx.device in ("cpu", "mps") else [os.environ.get("CC", "gcc"), "clang", *names])
+    ):
         ctx.skip("torch.compile needs a C++ compiler", "build-tool-missing", "c++")
     if not os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")):
         ctx.skip("torch.compile needs Python's headers", "build-tool-missing", "python-headers")
@@ -180,8 +213,12 @@ def torch_compile(ctx: Context) -> Said:
         found = torch.compile(function, fullgraph=True)(values)
     except Exception as error:
         # Triton's own ptxas may be newer than the driver, and Triton itself supports compute capability 8 and up.
-        if "kernel image is invalid" in str(error) or (ctx.device == "cuda" and torch.cuda.get_device_capability(ctx.index)[0] < 8):
-            ctx.skip("Triton does not serve this card or driver: {error}", "compile-unsupported", error=str(error)[:200])
+        if "kernel image is invalid" in str(error) or (
+            ctx.device == "cuda" and torch.cuda.get_device_capability(ctx.index)[0] < 8
+        ):
+            ctx.skip(
+                "Triton does not serve this card or driver: {error}", "compile-unsupported", error=str(error)[:200]
+            )
         raise
     if torch._dynamo.utils.counters["stats"]["unique_graphs"] == before:
         ctx.skip("Nothing was compiled: torch.compile is switched off in this environment", "compile-unsupported")
@@ -253,5 +290,13 @@ def torch_speed(ctx: Context) -> Said:
     _agree(ctx, "matmul", product[:1], torch.full((1, size), float(size), dtype=torch.float64))
     if ctx.device in ("cpu", "mps"):
         return ctx.say("{gflops} GFLOP/s in float32", gflops=gflops)
-    total, used = _backend(ctx).get_device_properties(ctx.index).total_memory, _backend(ctx).max_memory_allocated(ctx.index)
-    return ctx.say("{gflops} GFLOP/s in float32; the checks used {used} of {total} MiB", gflops=gflops, used=used >> 20, total=total >> 20)
+    total, used = (
+        _backend(ctx).get_device_properties(ctx.index).total_memory,
+        _backend(ctx).max_memory_allocated(ctx.index),
+    )
+    return ctx.say(
+        "{gflops} GFLOP/s in float32; the checks used {used} of {total} MiB",
+        gflops=gflops,
+        used=used >> 20,
+        total=total >> 20,
+    )

@@ -40,7 +40,10 @@ def main() -> int:
             install(bundle, home, os.path.join(programs, "python.exe" if os.name == "nt" else "python"))
         except (OSError, subprocess.CalledProcessError) as error:
             print(f"labready could not be installed from the bundle: {str(error)[-200:]}", file=sys.stderr)
-            print("Check that the bundle was made for this machine, and run it with the Python that it names.", file=sys.stderr)
+            print(
+                "Check that the bundle was made for this machine, and run it with the Python that it names.",
+                file=sys.stderr,
+            )
             return 3
         open(os.path.join(home, "complete"), "w").close()
     labready = os.path.join(programs, "labready")

@@ -33,7 +33,9 @@ def main() -> None:
         "search_path": [entry for entry in sys.path if os.path.isdir(entry)],
         "markers": markers,
         "include": sysconfig.get_path("include"),
-        "bundled_wheels": next((one for one in bundled if glob.glob(os.path.join(glob.escape(one), "pip-*.whl"))), None),
+        "bundled_wheels": next(
+            (one for one in bundled if glob.glob(os.path.join(glob.escape(one), "pip-*.whl"))), None
+        ),
         "lacks": [name for name in ("ssl", "ctypes", "sqlite3", "lzma", "bz2") if find_spec("_" + name) is None],
         "unusual": not cpython or sys.maxsize < 2**32 or bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
     }

@@ -30,7 +30,10 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 
 def _compare(ctx: Context, name: str, found: list[Any], expected: list[Any]) -> str:
     ctx.ran_on(*found)
-    errors = [float((one.detach().cpu() - other.detach()).abs().max() / other.detach().abs().max()) for one, other in zip(found, expected)]
+    errors = [
+        float((one.detach().cpu() - other.detach()).abs().max() / other.detach().abs().max())
+        for one, other in zip(found, expected)
+    ]
     return ctx.agree(name, float(np.max(errors)), 2e-2 if ctx.device == "npu" else 1e-3)
 
 
@@ -57,23 +60,40 @@ def dqn_operators(ctx: Context) -> Said:
     inputs, errors = torch.randn(2, 16, 16), []
     for name, operator in OPERATORS.items():
         print(f"operator {name}")
-        errors.append(_compare(ctx, name, _with_gradients(operator, inputs, device), _with_gradients(operator, inputs.double(), "cpu")))
+        errors.append(
+            _compare(
+                ctx, name, _with_gradients(operator, inputs, device), _with_gradients(operator, inputs.double(), "cpu")
+            )
+        )
     random = np.random.default_rng(0)
     sampled = (*random.standard_normal((2, 64, 4), np.float32), *random.integers(2, size=(3, 64)).astype(np.float32))
     network = train_dqn.make_network(4, 2)
     errors.append(_compare(ctx, "update", _one_update(network, sampled, device), _one_update(network, sampled, "cpu")))
-    return ctx.say("{count} operators and a whole update; relative error {error}", count=len(OPERATORS), error=max(errors, key=float))
+    return ctx.say(
+        "{count} operators and a whole update; relative error {error}",
+        count=len(OPERATORS),
+        error=max(errors, key=float),
+    )
 
 
 def dqn_training(ctx: Context, seed: int = 0) -> Said:
     device, random = ctx.torch_device(), np.random.default_rng(seed)
     chance = train_dqn.mean_return(lambda _state: int(random.integers(2)), 50, seed=0)
-    settings = train_dqn.Settings(device, 12_000, seed, evaluate_every=250, stop_at=8 * chance, checkpoints=os.path.join(ctx.scratch, "dqn"))
+    settings = train_dqn.Settings(
+        device, 12_000, seed, evaluate_every=250, stop_at=8 * chance, checkpoints=os.path.join(ctx.scratch, "dqn")
+    )
     threads = torch.get_num_threads()
     network, curve = train_dqn.train(settings)
     torch.set_num_threads(threads)
     ctx.ran_on(*network.parameters())
-    ctx.plot("Return on CartPole", "steps", [step for step, _score in curve], [score for _step, score in curve], chance, "random policy")
+    ctx.plot(
+        "Return on CartPole",
+        "steps",
+        [step for step, _score in curve],
+        [score for _step, score in curve],
+        chance,
+        "random policy",
+    )
     # On episodes that played no part in choosing the best network.
     score = train_dqn.mean_return(train_dqn.greedy(network, device), 10, seed=20_000)
     figures: dict[str, Any] = {"score": f"{score:.0f}", "steps": curve[-1][0], "chance": f"{chance:.0f}"}

@@ -171,7 +171,12 @@ def train(settings: Settings) -> tuple[Any, list[tuple[int, float]]]:
         state = env.reset()[0] if terminated or truncated else next_state
         if len(buffer) >= min(settings.batch, len(buffer.rows)):
             with autocast():
-                loss = td_loss(forward, target, to_device(buffer.sample(settings.batch, random), actions, device), settings.discount)
+                loss = td_loss(
+                    forward,
+                    target,
+                    to_device(buffer.sample(settings.batch, random), actions, device),
+                    settings.discount,
+                )
             optimiser.zero_grad()
             if scaler:
                 scaler.scale(loss).backward()
@@ -190,20 +195,32 @@ def train(settings: Settings) -> tuple[Any, list[tuple[int, float]]]:
                 best_return = score
                 best.load_state_dict(network.state_dict())
                 save(best_file, {"network": best.state_dict(), "step": step})
-            save(last_file, {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step, "best_return": best_return})
+            save(
+                last_file,
+                {
+                    "network": network.state_dict(),
+                    "optimiser": optimiser.state_dict(),
+                    "step": step,
+                    "best_return": best_return,
+                },
+            )
             if score >= settings.stop_at:
                 break
     return best, curve
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="DQN on CartPole.", formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description="DQN on CartPole.", formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
     # The environment's activation names the device that labready proved.
     for name, default in Settings(device=os.environ.get("LABREADY_DEVICE", "cpu"))._asdict().items():
         kind: dict[str, Any] = {"action": "store_true"} if isinstance(default, bool) else {"type": type(default)}
         parser.add_argument("--" + name.replace("_", "-"), default=default, help=" ", **kind)
     settings = Settings(**vars(parser.parse_args()))
-    print(f"Training on {settings.device}" + ("" if settings.device.startswith("npu") else ": a rehearsal, with no NPU"))
+    print(
+        f"Training on {settings.device}" + ("" if settings.device.startswith("npu") else ": a rehearsal, with no NPU")
+    )
     _network, curve = train(settings)
     print(f"Best return {max(score for _step, score in curve):.1f}; the checkpoints are in {settings.checkpoints}")
 

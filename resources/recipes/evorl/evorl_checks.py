@@ -52,5 +52,9 @@ def evorl_ppo(ctx: Context) -> Said:
     moved = float(np.max([np.abs(np.asarray(new) - old).max() for new, old in zip(after, before)]))
     loss, steps = float(metrics.loss), int(state.metrics.sampled_timesteps)
     if not (0 < moved < np.inf and np.isfinite(loss) and steps == 2 * 4 * 32):
-        ctx.fail("{steps} steps, loss {loss}, weights moved by {moved}", "wrong-result", steps=steps, loss=loss, moved=moved)
-    return ctx.say("{steps} steps, loss {loss}, weights moved by {moved}", steps=steps, loss=f"{loss:.3g}", moved=f"{moved:.1e}")
+        ctx.fail(
+            "{steps} steps, loss {loss}, weights moved by {moved}", "wrong-result", steps=steps, loss=loss, moved=moved
+        )
+    return ctx.say(
+        "{steps} steps, loss {loss}, weights moved by {moved}", steps=steps, loss=f"{loss:.3g}", moved=f"{moved:.1e}"
+    )

@@ -32,13 +32,17 @@ class _OwnModel(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, encoder: Any) -> None:
         super().__init__()
         self.encoder, self.action_encoder = encoder, torch.nn.Linear(2, WIDTH)
-        self.layer = torch.nn.TransformerEncoderLayer(WIDTH, 2, 64, dropout=0.0, activation=torch.nn.SiLU(), batch_first=True)
+        self.layer = torch.nn.TransformerEncoderLayer(
+            WIDTH, 2, 64, dropout=0.0, activation=torch.nn.SiLU(), batch_first=True
+        )
 
     def predictor(self, states: Any, actions: Any) -> Any:
         return self.layer(states + actions)
 
     def get_cost(self, info: dict[str, Any], candidates: Any) -> Any:
-        start, goal = (self.encoder(info[key][:, 0, -1].to(candidates)).last_hidden_state[:, :1] for key in ("pixels", "goal"))
+        start, goal = (
+            self.encoder(info[key][:, 0, -1].to(candidates)).last_hidden_state[:, :1] for key in ("pixels", "goal")
+        )
         samples = candidates.shape[1]
         ends = self.predictor(start.repeat_interleave(samples, 0), self.action_encoder(candidates.flatten(0, 1)))[:, -1]
         return (ends.unflatten(0, (-1, samples)) - goal).square().sum(-1)
@@ -49,7 +53,9 @@ def _model(ctx: Context) -> Any:
 
     _swm(ctx)
     torch.manual_seed(0)
-    config = ViTConfig(hidden_size=WIDTH, num_hidden_layers=1, num_attention_heads=2, intermediate_size=64, image_size=PIXELS)
+    config = ViTConfig(
+        hidden_size=WIDTH, num_hidden_layers=1, num_attention_heads=2, intermediate_size=64, image_size=PIXELS
+    )
     encoder = ViTModel(config, add_pooling_layer=False)
     try:
         from stable_worldmodel.wm.lewm import LeWM, module
@@ -57,7 +63,9 @@ def _model(ctx: Context) -> Any:
         if error.name != "stable_worldmodel.wm.lewm":
             raise
         return _OwnModel(encoder).eval().requires_grad_(False)
-    predictor = module.Predictor(num_frames=3, depth=1, heads=2, mlp_dim=64, input_dim=WIDTH, hidden_dim=WIDTH, dim_head=16)
+    predictor = module.Predictor(
+        num_frames=3, depth=1, heads=2, mlp_dim=64, input_dim=WIDTH, hidden_dim=WIDTH, dim_head=16
+    )
     for weights in predictor.parameters():  # some start at zero, which would hide the attention and the actions
         torch.nn.init.normal_(weights, std=0.2)
     return LeWM(encoder, predictor, module.Embedder(input_dim=2, emb_dim=WIDTH)).eval().requires_grad_(False)
@@ -94,7 +102,12 @@ def lewm_pusht(ctx: Context) -> Said:
     changed = int((first != last).any(axis=-1).sum())
     if not changed:
         ctx.fail("Five steps changed nothing in the picture")
-    return ctx.say("Five steps changed {count} pixels of {width}×{height}", count=changed, width=last.shape[1], height=last.shape[0])
+    return ctx.say(
+        "Five steps changed {count} pixels of {width}×{height}",
+        count=changed,
+        width=last.shape[1],
+        height=last.shape[0],
+    )
 
 
 def lewm_plan(ctx: Context) -> Said:
@@ -125,7 +138,10 @@ def lewm_compile(ctx: Context) -> Said:
     with torch.no_grad():
         found, eager = torch.compile(predictor, fullgraph=True)(states, actions), predictor(states, actions)
     ctx.ran_on(found)
-    return ctx.say("Relative error {error}", error=ctx.agree("torch.compile", float((found - eager).abs().max() / eager.abs().max()), 1e-3))
+    return ctx.say(
+        "Relative error {error}",
+        error=ctx.agree("torch.compile", float((found - eager).abs().max() / eager.abs().max()), 1e-3),
+    )
 
 
 def lewm_eval(ctx: Context) -> Said:
@@ -136,12 +152,25 @@ def lewm_eval(ctx: Context) -> Said:
         os.makedirs(os.path.dirname(link), exist_ok=True)
         os.symlink(path, link)
     device = ctx.torch_device()
-    arguments = ["--config-name=pusht.yaml", "policy=pusht/lewm", "eval.num_eval=1", "world.num_envs=1", "hydra.run.dir=hydra"]
+    arguments = [
+        "--config-name=pusht.yaml",
+        "policy=pusht/lewm",
+        "eval.num_eval=1",
+        "world.num_envs=1",
+        "hydra.run.dir=hydra",
+    ]
     arguments += [f"solver.device={device.partition(':')[0]}"]
     arguments += ["solver.num_samples=8", "solver.n_steps=2", "solver.topk=2"] if device == "cpu" else []
-    command = [sys.executable, os.path.join(os.path.dirname(__file__), "run_eval.py"), os.path.join(ctx.source, "eval.py"), device]
+    command = [
+        sys.executable,
+        os.path.join(os.path.dirname(__file__), "run_eval.py"),
+        os.path.join(ctx.source, "eval.py"),
+        device,
+    ]
     env = dict(os.environ, STABLEWM_HOME=home, HYDRA_FULL_ERROR="1")
-    done = subprocess.run([*command, *arguments], env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+    done = subprocess.run(
+        [*command, *arguments], env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    )
     print(done.stdout)
     rate = re.search(r"'success_rate': (?:np\.float\d+\()?([\d.]+)", done.stdout)
     if done.returncode or not rate:

@@ -35,7 +35,9 @@ def main(arguments: "list[str]") -> int:
         env["FORCE_CUDA"] = "1"
         if not torch.cuda.is_available():  # as on a login node: compile for all that this torch serves
             archs = [flag[3:] for flag in torch._C._cuda_getArchFlags().split() if flag.startswith("sm_")]
-            env.setdefault("TORCH_CUDA_ARCH_LIST", ";".join(f"{arch[:-1]}.{arch[-1]}" for arch in archs if int(arch) >= 60))
+            env.setdefault(
+                "TORCH_CUDA_ARCH_LIST", ";".join(f"{arch[:-1]}.{arch[-1]}" for arch in archs if int(arch) >= 60)
+            )
     with tempfile.TemporaryDirectory() as folder:
         env["CFLAGS"] = " ".join([env.get("CFLAGS", ""), *map(shlex.quote, precompile(folder))])
         env.setdefault("MAX_JOBS", str(min(os.cpu_count() or 1, 16)))

@@ -33,7 +33,9 @@ def geneval_nms(ctx: Context) -> Said:
     if ctx.device != "cpu" and get_compiling_cuda_version() == "not available":
         ctx.fail("mmcv's operators were compiled for the CPU alone", "mmcv-ops-missing")
     # The first two overlap by 81/119 and the last two by 50/150.
-    boxes = torch.tensor([[0.0, 0, 10, 10], [1, 1, 11, 11], [20, 20, 30, 30], [25, 20, 35, 30]], device=ctx.torch_device())
+    boxes = torch.tensor(
+        [[0.0, 0, 10, 10], [1, 1, 11, 11], [20, 20, 30, 30], [25, 20, 35, 30]], device=ctx.torch_device()
+    )
     scores = torch.tensor([0.8, 0.9, 0.7, 0.6], device=ctx.torch_device())
     for threshold, expected in ((0.3, [1, 2]), (0.5, [1, 2, 3]), (0.7, [1, 0, 2, 3])):
         _kept, found = nms(boxes, scores, threshold)

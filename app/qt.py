@@ -1,0 +1,87 @@
+"""Runs the wizard on an asyncio loop that Qt drives."""
+
+import asyncio
+import os
+import signal
+import sys
+from typing import Any
+
+import qasync
+from PySide6.QtCore import QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication
+
+from backends.i18n import _
+from backends.problems import Problem, Stop
+from backends.report import EXIT_CODES
+from wizard_pages import theme
+from wizard_pages.state import State
+from wizard_pages.widgets import message
+from wizard_pages.wizard import Wizard
+
+
+def _create_application(way_out: str) -> QApplication:
+    """Qt aborts the process when it cannot reach a display. This says why first."""
+    heard: list[str] = []
+
+    def listen(kind: QtMsgType, _context: Any, text: str) -> None:
+        heard.append(text)
+        if kind == QtMsgType.QtFatalMsg:
+            from app.output import print_problems
+            from backends.system.environment import user_environment
+            from start import show_dialog
+
+            problem = Problem("no-display", _("Qt could not open a window."), way_out, heard[0])
+            print_problems(_("Problem"), [problem], sys.stderr)
+            if not sys.stderr.isatty():
+                show_dialog(f"{problem.summary}\n{heard[0]}\n{problem.fix}", user_environment())
+            os._exit(EXIT_CODES["blocked"])
+
+    qInstallMessageHandler(listen)
+    application = QApplication(["labready"])
+    qInstallMessageHandler(None)
+    application.setDesktopFileName("labready")
+    application.setQuitOnLastWindowClosed(False)  # the children have to be ended first
+    theme.follow_system(application)
+    return application
+
+
+def show_error(wizard: Wizard, error: BaseException) -> None:
+    from backends.engine.running import os_problem
+    from backends.system.crash import record_crash
+
+    problem = (
+        error.problems[0]
+        if isinstance(error, Stop)
+        else os_problem(error)
+        if isinstance(error, OSError)
+        else record_crash(error)
+    )
+    message(wizard, problem.summary, f"{problem.evidence or ''}\n\n{problem.fix}".strip())
+
+
+def run_wizard(state: State, way_out: str) -> int:
+    application = _create_application(way_out)
+    wizard = Wizard(state)
+
+    async def main() -> None:
+        closed = asyncio.Event()
+        wizard.finished.connect(lambda _result: closed.set())
+        loop.set_exception_handler(
+            lambda _loop, context: show_error(wizard, context.get("exception") or RuntimeError(context["message"]))
+        )
+        sys.excepthook = lambda _kind, error, _traceback: show_error(wizard, error)
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            if number := getattr(signal, name, None):
+                signal.signal(number, lambda *_details: loop.call_soon_threadsafe(closed.set))
+        # Python handles a signal only while it runs, and Qt's loop may not call it for a long time.
+        heartbeat = QTimer(application, interval=250)
+        heartbeat.timeout.connect(lambda: None)
+        heartbeat.start()
+        wizard.show()
+        await closed.wait()
+        await state.stop_all()
+
+    with qasync.QEventLoop(application) as loop:
+        asyncio.set_event_loop(loop)
+        loop.run_until_complete(main())
+    return state.report.exit_code if state.report else 0

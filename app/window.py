@@ -1,0 +1,68 @@
+"""Starts the wizard. A launch never fails silently: whatever stops it is said on the terminal or in a dialog."""
+
+import sys
+from argparse import Namespace
+
+from app.arguments import given_choices
+from backends.i18n import _
+from backends.problems import Blocked, Problem, Stop, invalid
+from start import has_display, show_dialog
+
+
+def _use_auto() -> str:
+    return _("Run it without the window: labready --auto --project NAME. `labready projects` lists the names.")
+
+
+def _require_libraries() -> None:
+    """Without them Qt aborts before any window, and its own message may name the wrong one."""
+    if sys.platform != "linux":
+        return
+    from backends.system.libraries import lacking_for_window
+
+    if lacking := lacking_for_window():
+        from pathlib import Path
+
+        from backends.hardware.platform import read_platform
+        from backends.preflight.tools import absent
+
+        raise Blocked(*absent(lacking, read_platform(Path("/"))))
+
+
+def _open(arguments: Namespace) -> int:
+    if arguments.json:
+        raise invalid(_("--json needs --auto or a command."), _use_auto())
+    if not has_display():
+        raise invalid(_("There is no display, so the wizard cannot open."), _use_auto(), "no-display")
+    _require_libraries()
+    try:
+        from app.qt import run_wizard
+    except ImportError as error:
+        fix = _("Install labready with PySide6-Essentials and qasync.") + " " + _use_auto()
+        raise Blocked(Problem("qt-missing", _("Qt could not be loaded."), fix, str(error))) from error
+    from backends.choices import tidy
+    from backends.lab.profile import find_profile
+    from wizard_pages.state import State
+
+    state = State(tidy(given_choices(arguments)), find_profile(arguments.profile), yes=arguments.yes)
+    if arguments.machine:
+        from backends.hardware.described import read_description
+
+        state.described = read_description(arguments.machine)
+    if name := state.given.get("project"):
+        from backends.recipes.load import load_project
+
+        load_project(state.profile.reference(name) if state.profile else name)
+    return run_wizard(state, _use_auto())
+
+
+def open_wizard(arguments: Namespace) -> int:
+    try:
+        return _open(arguments)
+    except Exception as error:
+        if has_display() and not (sys.stderr and sys.stderr.isatty()) and not arguments.json:
+            from backends.system.crash import record_crash
+            from backends.system.environment import user_environment
+
+            problems = error.problems if isinstance(error, Stop) else [record_crash(error)]
+            show_dialog("\n\n".join(f"{one.summary}\n{one.fix}" for one in problems), user_environment())
+        raise

@@ -1,0 +1,270 @@
+"""Starts labready from a checkout, on a machine that has nothing but Python 3: `python3 start.py [ARGUMENTS]`.
+
+The first start installs what labready needs into a folder of its own; later ones go straight on.
+It uses the standard library alone, and Python 3.6 must be able to run it.
+"""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+WINDOWS = os.name == "nt"
+WINDOW_ONLY = ("pyside6-essentials", "qasync")
+PIP_APPLICATION = "https://bootstrap.pypa.io/pip/pip.pyz"
+CHINESE = {
+    "Preparing labready. This happens once, and takes a minute.": "正在准备 labready。只需一次，大约一分钟。",
+    "labready could not be prepared. The log is {log}.": "labready 准备失败。日志：{log}",
+    "This Python has neither pip nor venv. Have an administrator run: {command}": "这个 Python 没有 pip 和 venv。请管理员运行：{command}",
+}
+
+
+class Trouble(Exception):
+    pass
+
+
+def translate(text: str) -> str:
+    """labready's own catalogue is not installed yet."""
+    names = ("LABREADY_LANGUAGE", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
+    language = next((os.environ[name] for name in names if os.environ.get(name)), "")
+    return CHINESE[text] if language.startswith("zh") else text
+
+
+def has_display() -> bool:
+    return sys.platform != "linux" or any(
+        os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    )
+
+
+def dialog_commands(text: str, progress: bool) -> "list[list[str]]":
+    """By whatever the desktop has. The text is an argument, never part of a script."""
+    if sys.platform == "darwin":
+        return [
+            [
+                "osascript",
+                "-e",
+                "on run words",
+                "-e",
+                'display alert "labready" message item 1 of words',
+                "-e",
+                "end run",
+                text,
+            ]
+        ]
+    if progress:
+        first = [["zenity", "--progress", "--pulsate", "--no-cancel", "--title=labready", "--text=" + text]]
+    else:
+        first = [["zenity", "--error", "--no-markup", "--title=labready", "--text=" + text]]
+    return [
+        *first,
+        ["kdialog", "--title", "labready", "--msgbox" if progress else "--error", text.replace("<", "‹")],
+        ["xmessage", "-title", "labready", "-center", "\n" + text],
+        [sys.executable if not getattr(sys, "frozen", False) else "python3", "-I", "-c", TK_DIALOG, text],
+        ["notify-send", "labready", "--", text],
+    ]
+
+
+TK_DIALOG = """import sys, tkinter
+window = tkinter.Tk(className="labready")
+tkinter.Label(window, text=sys.argv[1], wraplength=480, justify="left", padx=24, pady=24).pack()
+window.mainloop()"""
+
+
+def show_dialog(text: str, env: "dict[str, str] | None" = None) -> None:
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.user32.MessageBoxW(None, text, "labready", 0x10)
+        return
+    for command in dialog_commands(text, progress=False):
+        if shutil.which(command[0]) and subprocess.call(command, env=env, stderr=subprocess.DEVNULL) == 0:
+            return
+
+
+def show_progress(text: str) -> "subprocess.Popen[bytes] | None":
+    commands = [command for command in dialog_commands(text, progress=True) if shutil.which(command[0])]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(commands[0], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet) if commands else None
+
+
+def data_folder() -> str:
+    base = os.environ.get("LOCALAPPDATA") if WINDOWS else os.environ.get("XDG_DATA_HOME")
+    usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
+    return os.path.join(base or os.path.expanduser(usual), "labready")
+
+
+def program(home: str, name: str) -> str:
+    return os.path.join(home, "Scripts", name + ".exe") if WINDOWS else os.path.join(home, "bin", name)
+
+
+def call(command: "list[str]", log: str, echo: bool = True, cwd: "str | None" = None) -> bool:
+    """Its output goes to the log and to standard error: standard output may be someone's JSON."""
+    dropped = (
+        "PYTHONPATH",
+        "PYTHONHOME",
+        "PIP_CONSTRAINT",
+        "UV_CONSTRAINT",
+        "PIP_USER",
+        "PIP_REQUIRE_VIRTUALENV",
+        "UV_PYTHON",
+    )
+    env = {name: value for name, value in os.environ.items() if name not in dropped}
+    if not env.get("SSL_CERT_FILE"):
+        env["UV_SYSTEM_CERTS"] = "1"
+    if env.get("LABREADY_INDEX_ONLY") or "--index-only" in sys.argv:
+        env["UV_PYTHON_DOWNLOADS"] = "never"
+    child = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, cwd=cwd
+    )
+    with open(log, "ab") as file:
+        for line in child.stdout or ():
+            file.write(line)
+            if echo and sys.stderr:
+                sys.stderr.write(line.decode("ascii", "ignore"))
+    return child.wait() == 0
+
+
+def find_pip(scratch: str, log: str) -> "list[str]":
+    if call([sys.executable, "-m", "pip", "--version"], log, echo=False):
+        return [sys.executable, "-m", "pip"]
+    if call([sys.executable, "-m", "venv", os.path.join(scratch, "venv")], log, echo=False):
+        return [program(os.path.join(scratch, "venv"), "python"), "-m", "pip"]
+    try:
+        if not os.environ.get("LABREADY_INDEX_ONLY") and "--index-only" not in sys.argv:
+            from urllib.request import urlopen
+
+            with urlopen(PIP_APPLICATION, timeout=20) as response, open(os.path.join(scratch, "pip.pyz"), "wb") as file:
+                shutil.copyfileobj(response, file)
+            return [sys.executable, os.path.join(scratch, "pip.pyz")]
+    except OSError:
+        pass
+    managers = {
+        "apt-get": "apt-get install python3-venv",
+        "dnf": "dnf install python3-pip",
+        "pacman": "pacman -S python-pip",
+    }
+    command = next((text for name, text in managers.items() if shutil.which(name)), "zypper install python3-pip")
+    raise Trouble(
+        translate("This Python has neither pip nor venv. Have an administrator run: {command}").format(
+            command="sudo " + command
+        )
+    )
+
+
+def chosen_index(pip: "list[str]") -> str:
+    """The index of --index-url or of pip's settings, which uv does not read."""
+    if "--index-url" in sys.argv[:-1] and os.environ.get("LABREADY_INDEX_ONLY", "--index-only" in sys.argv):
+        asked = sys.argv[sys.argv.index("--index-url") + 1]
+        if asked.startswith("http"):
+            return asked
+    listed = subprocess.run([*pip, "config", "list"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout.decode(
+        "utf-8", "replace"
+    )
+    found = [line.partition("=")[2].strip("'\r") for line in listed.split("\n") if ".index-url=" in line]
+    return found[0] if found else ""
+
+
+def install(home: str, extras: str, window: bool, log: str) -> None:
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(home)) as scratch:
+        pip = find_pip(scratch, log)
+        index = chosen_index(pip)
+        if index:  # in variables, since an address may hold a password
+            os.environ["PIP_INDEX_URL"] = index
+            os.environ.setdefault("UV_DEFAULT_INDEX", index)
+        fetched = call(
+            [
+                *pip,
+                "install",
+                "--quiet",
+                "--disable-pip-version-check",
+                "--only-binary=:all:",
+                "--target",
+                scratch + "/uv",
+                "uv",
+            ],
+            log,
+            echo=False,
+        )
+        uv = shutil.which("uv", path=os.pathsep.join(os.path.join(scratch, "uv", name) for name in ("bin", "Scripts")))
+        with open(os.path.join(scratch, "excludes.txt"), "w") as file:
+            file.write("" if window else "\n".join(WINDOW_ONLY))
+        python = getattr(sys, "_base_executable", sys.executable) if sys.version_info[:2] >= (3, 10) else ">=3.10"
+        steps = [
+            ["venv", "--quiet", "--allow-existing", "--no-project", "--python", python, home],
+            [
+                "pip",
+                "install",
+                "--python",
+                program(home, "python"),
+                "--excludes",
+                "excludes.txt",
+                "--editable",
+                HERE + extras,
+            ],
+        ]
+        if not (fetched and uv and all(call([uv, *step], log, cwd=scratch) for step in steps)):
+            with open(log, "rb") as file_:
+                end = file_.read()[-600:].decode("utf-8", "replace")
+            raise Trouble(translate("labready could not be prepared. The log is {log}.").format(log=log) + "\n\n" + end)
+
+
+def prepare(extras: str = "", window: bool = True, dialog: bool = False) -> str:
+    """Returns the folder of an environment that holds labready. It is not in the checkout, which may be read-only."""
+    key = hashlib.sha256(os.fsencode(HERE + extras + platform.machine() + "".join(platform.libc_ver()))).hexdigest()[
+        :12
+    ]
+    home = os.path.join(data_folder(), "app-" + key)
+    with open(os.path.join(HERE, "pyproject.toml"), "rb") as file:
+        wanted = os.path.join(home, "holds-" + hashlib.sha256(file.read()).hexdigest()[:12])
+    stamps = [wanted + "-window"] + ([] if window else [wanted])
+    if any(map(os.path.exists, stamps)) and os.path.exists(program(home, "python")):
+        return home
+    os.makedirs(data_folder(), exist_ok=True)
+    text = translate("Preparing labready. This happens once, and takes a minute.")
+    print(text, file=sys.stderr, flush=True)
+    progress, before = show_progress(text) if dialog else None, dict(os.environ)
+    try:
+        open(home + ".log", "w").close()
+        install(home, extras, window, home + ".log")
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+        if progress:
+            progress.kill()
+            progress.wait()
+    open(stamps[-1], "w").close()
+    return home
+
+
+def become(command: "list[str]") -> int:
+    if WINDOWS:
+        return subprocess.call(command)
+    os.execv(command[0], command)
+
+
+def main(arguments: "list[str]") -> int:
+    headless = {"--auto", "--json", "--version", "--help", "-h"} & set(arguments) or (
+        arguments and not arguments[0].startswith("-")
+    )
+    window = not headless and has_display()
+    unseen = window and not (sys.stderr and sys.stderr.isatty())
+    try:
+        home = prepare(window=window, dialog=unseen)
+    except (Trouble, OSError) as trouble:
+        print(trouble, file=sys.stderr)
+        if unseen:
+            show_dialog(str(trouble))
+        return 3
+    os.environ["LABREADY_LAUNCHER_DIR"] = HERE
+    if WINDOWS and window:  # the console that showed the first start's progress may close now
+        subprocess.Popen([program(home, "pythonw"), os.path.join(HERE, "labready.py"), *arguments])
+        return 0
+    return become([program(home, "python"), os.path.join(HERE, "labready.py"), *arguments])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,52 @@
+"""Inputs for the forms."""
+
+from collections.abc import Callable, Mapping
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QWidget
+
+from backends.i18n import _
+from wizard_pages.widgets import button, row
+
+
+def line(text: str, hint: str = "") -> QLineEdit:
+    made = QLineEdit(text)
+    made.setPlaceholderText(hint)
+    return made
+
+
+def choice(names: Mapping[str, str], chosen: str) -> QComboBox:
+    made = QComboBox()
+    made.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    for value, name in ({chosen: chosen} | dict(names) if chosen not in names else names).items():
+        made.addItem(name, value)
+    made.setCurrentIndex(made.findData(chosen))
+    return made
+
+
+def ask_path(
+    parent: QWidget, title: str, start: str, chosen: Callable[[str], object], save: bool = False
+) -> QFileDialog:
+    """A folder, or a file to write. It does not block: the engine's loop has to keep running."""
+    dialog = QFileDialog(parent, title, start)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setFileMode(QFileDialog.FileMode.AnyFile if save else QFileDialog.FileMode.Directory)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave if save else QFileDialog.AcceptMode.AcceptOpen)
+    dialog.fileSelected.connect(chosen)
+    dialog.open()
+    return dialog
+
+
+class PathField(QWidget):
+    def __init__(self, title: str, text: str, hint: str = "") -> None:
+        super().__init__()
+        self.edit = line(text, hint)
+        self.edit.setAccessibleName(title)
+        self.setFocusProxy(self.edit)
+        self.setLayout(
+            row(self.edit, button(_("Browse…"), lambda: ask_path(self, title, self.text(), self.edit.setText)))
+        )
+
+    def text(self) -> str:
+        return self.edit.text().strip()

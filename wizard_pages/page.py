@@ -1,0 +1,115 @@
+"""What every page has: a title, a sentence on what it is for, its terms on demand, and a body that scrolls."""
+
+import asyncio
+from collections.abc import Coroutine
+from enum import IntEnum
+from typing import Any
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QScrollArea, QWidget, QWizard, QWizardPage
+
+from backends.i18n import N_, _
+from backends.problems import Stop
+from wizard_pages.state import State
+from wizard_pages.widgets import Box, Card, Disclosure, Part, column, facts, label, problem_card
+
+
+class Step(IntEnum):
+    WELCOME, HARDWARE, PROJECT, OPTIONS, REVIEW, INSTALL, VERIFY = range(7)
+
+
+NAMES = (N_("Welcome"), N_("Hardware"), N_("Project"), N_("Options"), N_("Review"), N_("Install"), N_("Verify"))
+TERMS = {
+    "environment": (
+        N_("Environment"),
+        N_("A folder with its own Python and packages, so that projects cannot disturb each other."),
+    ),
+    "accelerator": (N_("Accelerator"), N_("A GPU or an NPU: the chip that does the heavy arithmetic.")),
+    "driver": (
+        N_("Driver"),
+        N_("The system software that talks to the accelerator. Only an administrator can change it."),
+    ),
+    "toolkit": (
+        N_("Toolkit"),
+        N_("A vendor's compilers, such as CUDA's. Most builds bring their own libraries and need none."),
+    ),
+    "framework": (N_("Framework"), N_("PyTorch or JAX: the library through which a project uses the accelerator.")),
+    "build": (
+        N_("Build"),
+        N_("One variant of a framework, compiled for certain accelerators and drivers, such as cu126."),
+    ),
+    "wheel": (N_("Wheel"), N_("A package as one ready-made file.")),
+    "index": (N_("Index"), N_("The server that packages come from. A mirror is a copy of it that may be nearer.")),
+    "pin": (N_("Pin"), N_("A version that you insist on, such as torch==2.7.1.")),
+    "kernel": (
+        N_("Kernel"),
+        N_("A small program that runs on the accelerator. A build must have kernels for your very card."),
+    ),
+    "skipped": (N_("Skipped"), N_("The check did not run, so it proves nothing. The reason stands beside it.")),
+}
+
+
+class Page(QWizardPage):
+    terms: tuple[str, ...] = ()
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.state = state
+        self._complete = True
+        self._work: asyncio.Future[Any] | None = None
+        self._head, self.body, self.foot = Box(spacing=4), Box(), Box()
+        content = QWidget()
+        content.setLayout(column(self.body, None))
+        self.scroller = QScrollArea(widgetResizable=True)
+        self.scroller.setWidget(content)
+        self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.frame = column(self._head, self.scroller, self.foot, spacing=10)
+        self.frame.setStretch(1, 1)
+        self.frame.setContentsMargins(12, 4, 4, 0)
+        self.setLayout(self.frame)
+
+    def introduce(self, title: str, purpose: str) -> None:
+        meanings = Card(facts((_(TERMS[term][0]), _(TERMS[term][1])) for term in self.terms))
+        self._head.set(
+            label(title, "title"), label(purpose, "muted"), Disclosure(_("What do these words mean?"), meanings)
+        )
+
+    def show_parts(self, *parts: Part) -> None:
+        self.body.set(*parts)
+
+    def set_complete(self, complete: bool) -> None:
+        self._complete = complete
+        self.completeChanged.emit()
+        if complete:  # so that Enter goes on
+            QTimer.singleShot(0, self, self._offer_next)
+
+    def _offer_next(self) -> None:
+        wizard = self.wizard()
+        if wizard and wizard.currentPage() is self:
+            which = QWizard.WizardButton
+            wizard.button(which.FinishButton if self.nextId() < 0 else which.NextButton).setFocus()
+
+    def isComplete(self) -> bool:
+        return self._complete
+
+    def work(self, work: Coroutine[Any, Any, Any]) -> None:
+        """The page's one piece of work; an expected failure of it is shown in place of the body."""
+
+        async def guarded() -> None:
+            try:
+                await work
+            except Stop as stop:
+                self.show_parts(*map(problem_card, stop.problems))
+
+        self.cleanupPage()
+        self._work = self.state.start(guarded())
+        self._work.add_done_callback(lambda _task: work.close())
+
+    @property
+    def working(self) -> bool:
+        return self._work is not None and not self._work.done()
+
+    def cleanupPage(self) -> None:
+        if self._work:
+            self._work.cancel()

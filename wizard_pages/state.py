@@ -1,0 +1,69 @@
+"""What the pages share: the answers so far, and the work that is under way."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from backends.events import Event
+from backends.report import Report
+
+if TYPE_CHECKING:  # the engine is imported after the first page is painted
+    from backends.engine.prepare import Prepared
+    from backends.engine.request import Request
+    from backends.hardware.machine import Machine
+    from backends.lab.profile import Profile
+
+Job = Callable[[Callable[[Event], None]], Coroutine[Any, Any, Report]]
+
+
+@dataclass
+class State:
+    given: dict[str, Any]
+    """What the user has answered, under the names of --auto's options."""
+    profile: "Profile | None" = None
+    described: "Machine | None" = None
+    yes: bool = False
+    prepared: "Prepared | None" = None
+    job: Job | None = None
+    """What the Install page is to run, where it is not the reviewed plan."""
+    verification: Job | None = None
+    """What the last page is to run, or to run again."""
+    report: Report | None = None
+    _detection: "asyncio.Future[Machine] | None" = None
+    _tasks: "set[asyncio.Future[Any]]" = field(default_factory=set)
+
+    def request(self, given: dict[str, Any] | None = None) -> "Request":
+        from backends.engine.request import Request
+
+        return Request(dict(self.given if given is None else given), self.profile, self.described, yes=self.yes)
+
+    async def machine(self, again: bool = False) -> "Machine":
+        from backends.hardware.live import detect
+
+        if self.described:
+            return self.described
+        if self._detection is None or again:
+            self._detection = self.start(detect())
+        return await asyncio.shield(self._detection)
+
+    def start(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Future[Any]":
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    def _finished(self, task: "asyncio.Future[Any]") -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            task.get_loop().call_exception_handler({"message": "unexpected error", "exception": error})
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._tasks)
+
+    async def stop_all(self) -> None:
+        """Returns once their children are gone."""
+        for task in list(self._tasks):
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -1,0 +1,121 @@
+"""Colours for light and dark, and the style sheet made from them."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+from resources import ROOT
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: str
+    side: str
+    card: str
+    line: str
+    text: str
+    muted: str
+    accent: str
+    on_accent: str
+    good: str
+    warn: str
+    bad: str
+
+
+LIGHT = Colours(
+    "#f6f7f9",
+    "#eaedf2",
+    "#ffffff",
+    "#d3d9e1",
+    "#1b2029",
+    "#566070",
+    "#2458d3",
+    "#ffffff",
+    "#17753a",
+    "#8f5f00",
+    "#c5222c",
+)
+DARK = Colours(
+    "#1b1e24",
+    "#14161b",
+    "#252932",
+    "#3d4452",
+    "#e7eaf0",
+    "#a1aab9",
+    "#7aa5ff",
+    "#0e1626",
+    "#55c878",
+    "#e5b143",
+    "#ff8a82",
+)
+
+_SHEET = """
+QWidget#side {{ background: {c.side}; border-radius: 10px; }}
+QLabel[role="title"] {{ font-size: {title}pt; font-weight: 600; }}
+QLabel[role="heading"] {{ font-size: {heading}pt; font-weight: 600; }}
+QLabel[role="strong"] {{ font-weight: 600; }}
+QLabel[role="muted"] {{ color: {c.muted}; }}
+QFrame[role="card"] {{ background: {c.card}; border: 1px solid {c.line}; border-radius: 8px; }}
+QFrame[role="card"][tone="good"] {{ border-color: {c.good}; }}
+QFrame[role="card"][tone="warn"] {{ border-color: {c.warn}; }}
+QFrame[role="card"][tone="bad"] {{ border-color: {c.bad}; }}
+QFrame[role="card"][tone="chosen"] {{ border-color: {c.accent}; }}
+QScrollArea {{ border: none; }}
+QPushButton {{ background: {c.card}; border: 1px solid {c.line}; border-radius: 6px; padding: 6px 14px; }}
+QPushButton:hover {{ border-color: {c.accent}; }}
+QPushButton[role="main"] {{ background: {c.accent}; border-color: {c.accent}; color: {c.on_accent}; font-weight: 600; }}
+QPushButton[role="link"] {{ background: none; border-color: transparent; color: {c.accent}; padding: 2px 4px; }}
+QPushButton:focus {{ border: 2px solid {c.text}; padding: 5px 13px; }}
+QPushButton[role="link"]:focus {{ border: 1px solid {c.accent}; padding: 2px 4px; }}
+QPushButton:disabled {{ background: {c.window}; border-color: {c.line}; color: {c.muted}; }}
+QLineEdit, QPlainTextEdit {{ background: {c.card}; border: 1px solid {c.line}; border-radius: 6px; padding: 5px; }}
+QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {c.accent}; }}
+QComboBox {{ min-height: 26px; }}
+QRadioButton {{ font-weight: 600; }}
+QRadioButton::indicator, QCheckBox::indicator {{ width: 14px; height: 14px; border: 1px solid {c.muted}; background: {c.card}; }}
+QRadioButton::indicator {{ border-radius: 8px; }}
+QRadioButton::indicator:checked {{ width: 6px; height: 6px; border: 5px solid {c.accent}; }}
+QCheckBox::indicator {{ border-radius: 3px; }}
+QCheckBox::indicator:checked {{ background: {c.accent}; border-color: {c.accent}; image: url("{tick}"); }}
+QProgressBar {{ background: {c.line}; border: none; border-radius: 4px; max-height: 8px; }}
+QProgressBar::chunk {{ background: {c.accent}; border-radius: 4px; }}
+"""
+
+
+class _Current:
+    colours = LIGHT
+
+
+def colours() -> Colours:
+    return _Current.colours
+
+
+def system_colours(application: QApplication) -> Colours:
+    scheme = application.styleHints().colorScheme()
+    if scheme == Qt.ColorScheme.Unknown:
+        return DARK if application.style().standardPalette().window().color().lightness() < 128 else LIGHT
+    return DARK if scheme == Qt.ColorScheme.Dark else LIGHT
+
+
+def apply(application: QApplication, chosen: Colours) -> None:
+    _Current.colours = chosen
+    palette, role = QPalette(QColor(chosen.card), QColor(chosen.window)), QPalette.ColorRole
+    roles = {role.Base: chosen.card, role.Highlight: chosen.accent, role.HighlightedText: chosen.on_accent}
+    roles |= dict.fromkeys((role.WindowText, role.Text, role.ButtonText, role.ToolTipText), chosen.text)
+    for one, colour in (roles | {role.PlaceholderText: chosen.muted, role.ToolTipBase: chosen.card}).items():
+        palette.setColor(one, QColor(colour))
+    application.setPalette(palette)
+    size = max(application.font().pointSizeF(), 9)
+    tick = (ROOT / "icons" / f"tick-{'dark' if chosen is DARK else 'light'}.svg").as_posix().replace('"', '\\"')
+    application.setStyleSheet(_SHEET.format(c=chosen, title=round(size * 1.7), heading=round(size * 1.15), tick=tick))
+
+
+def follow_system(application: QApplication) -> None:
+    application.setStyle("Fusion")
+    font = application.font()
+    font.setPointSizeF(max(font.pointSizeF(), 10))
+    application.setFont(font)
+    apply(application, system_colours(application))
+    application.styleHints().colorSchemeChanged.connect(lambda _scheme: apply(application, system_colours(application)))

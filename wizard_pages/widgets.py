@@ -1,0 +1,275 @@
+"""The parts that pages are made of. Every label is plain text, so nothing that a user or a tool wrote can be markup."""
+
+from collections.abc import Callable, Iterable
+
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer
+from PySide6.QtGui import QColor, QFontDatabase, QPainter, QPaintEvent, QPen, QResizeEvent, QTextOption
+from PySide6.QtWidgets import (
+    QApplication,
+    QBoxLayout,
+    QFrame,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QMessageBox,
+    QPlainTextEdit,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from backends.i18n import _
+from backends.problems import Problem
+from backends.system.secrets import redact
+from wizard_pages.theme import colours
+
+Part = QWidget | QLayout | None
+"""None stands for stretch."""
+
+
+def label(text: str, role: str = "", wrap: bool = True) -> QLabel:
+    made = QLabel()
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(redact(text))
+    made.setProperty("role", role)
+    made.setWordWrap(wrap)
+    if wrap:  # a long path must not widen the page
+        made.setMinimumWidth(60)
+        made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return made
+
+
+def literal(text: str) -> str:
+    """For a button's text, where & marks a shortcut."""
+    return text.replace("&", "&&")
+
+
+def button(text: str, action: Callable[[], object], role: str = "") -> QPushButton:
+    made = QPushButton(literal(text))
+    made.setProperty("role", role)
+    made.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.clicked.connect(lambda: action())  # noqa: PLW0108 - Qt would pass `checked`
+    return made
+
+
+def fill(layout: QBoxLayout, parts: Iterable[Part]) -> None:
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part, int(isinstance(layout, QHBoxLayout)))
+        else:
+            wraps = isinstance(layout, QHBoxLayout) and isinstance(part, QLabel) and part.wordWrap()
+            layout.addWidget(part, int(wraps))
+            if isinstance(part, Mark) and part.at_top:
+                layout.setAlignment(part, Qt.AlignmentFlag.AlignTop)
+
+
+def row(*parts: Part, spacing: int = 8) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    fill(layout, parts)
+    return layout
+
+
+def column(*parts: Part, spacing: int = 4) -> QVBoxLayout:
+    layout = QVBoxLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    fill(layout, parts)
+    return layout
+
+
+def facts(pairs: Iterable[tuple[str, str]]) -> QGridLayout:
+    grid = QGridLayout()
+    grid.setHorizontalSpacing(18)
+    grid.setVerticalSpacing(4)
+    grid.setColumnStretch(1, 1)
+    for at, (name, value) in enumerate(pairs):
+        grid.addWidget(label(name, "muted", wrap=False), at, 0, Qt.AlignmentFlag.AlignTop)
+        grid.addWidget(label(value), at, 1)
+    return grid
+
+
+class Box(QWidget):
+    """A column whose content is replaced as a whole, and that takes no room while it is empty."""
+
+    def __init__(self, *parts: Part, spacing: int = 10) -> None:
+        super().__init__()
+        self._spacing, self._outer = spacing, column()
+        self.setLayout(self._outer)
+        self._inner: QWidget | None = None
+        self.set(*parts)
+
+    def set(self, *parts: Part) -> None:
+        if self._inner:
+            self._inner.hide()
+            self._inner.setParent(None)
+            self._inner.deleteLater()
+        self._inner, self._column = QWidget(), column(*parts, spacing=self._spacing)
+        self._inner.setLayout(self._column)
+        self._outer.addWidget(self._inner)
+        if self.parent() is not None or not parts:
+            self.setVisible(bool(parts))
+
+    def add(self, *parts: Part) -> None:
+        fill(self._column, parts)
+        self.show()
+
+
+class Card(QFrame):
+    def __init__(self, *parts: Part, tone: str = "", spacing: int = 6) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.setProperty("tone", tone)
+        layout = column(*parts, spacing=spacing)
+        layout.setContentsMargins(14, 10, 14, 10)
+        self.setLayout(layout)
+
+    def set_tone(self, tone: str) -> None:
+        self.setProperty("tone", tone)
+        self.style().polish(self)
+        self.update()
+
+
+class Mark(QWidget):
+    """A state as a shape and a colour. It is drawn, so it is sharp at any scale, and words always stand beside it."""
+
+    def __init__(self, state: str, size: int = 18, at_top: bool = False) -> None:
+        super().__init__()
+        self.state, self.at_top, self._turn = state, at_top, 0
+        self.setFixedSize(size, size)
+        self._timer = QTimer(self, interval=60)
+        self._timer.timeout.connect(self._spin)
+        self.set_state(state)
+
+    def set_state(self, state: str) -> None:
+        self.state = state
+        self._timer.start() if state == "running" else self._timer.stop()
+        self.update()
+
+    def _spin(self) -> None:
+        self._turn -= 20
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme = colours()
+        tones = {
+            "good": theme.good,
+            "bad": theme.bad,
+            "warn": theme.warn,
+            "running": theme.accent,
+            "current": theme.accent,
+        }
+        colour, cap = QColor(tones.get(self.state, theme.muted)), Qt.PenCapStyle.RoundCap
+        strokes = {
+            "good": [[(5.2, 9.3), (7.9, 12), (12.8, 6.4)]],
+            "passed": [[(5.2, 9.3), (7.9, 12), (12.8, 6.4)]],
+            "bad": [[(6, 6), (12, 12)], [(12, 6), (6, 12)]],
+            "warn": [[(9, 4.8), (9, 9.6)], [(9, 12.9), (9, 13)]],
+            "info": [[(9, 5), (9, 5.1)], [(9, 8.4), (9, 13)]],
+            "skipped": [[(5.5, 9), (12.5, 9)]],
+        }
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.scale(self.width() / 18, self.height() / 18)
+            painter.setPen(QPen(colour, 1.6, c=cap))
+            circle = QRectF(1.2, 1.2, 15.6, 15.6)
+            if self.state == "running":
+                painter.drawArc(circle, self._turn * 16, 270 * 16)
+                return
+            if self.state in strokes:
+                painter.setBrush(colour)
+            painter.drawEllipse(circle)
+            if self.state == "current":
+                painter.setBrush(colour)
+                painter.drawEllipse(QPointF(9, 9), 3.2, 3.2)
+            painter.setPen(QPen(QColor(theme.card), 2, c=cap, j=Qt.PenJoinStyle.RoundJoin))
+            for stroke in strokes.get(self.state, []):
+                painter.drawPolyline([QPointF(*point) for point in stroke])
+
+
+class Code(QPlainTextEdit):
+    """Read-only text in a fixed font, as tall as it needs to be up to a limit."""
+
+    def __init__(self, text: str, most_lines: int = 8) -> None:
+        super().__init__()
+        self._most_lines = most_lines
+        self.setPlainText(redact(text))
+        self.setReadOnly(True)
+        self.setTabChangesFocus(True)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        block, height = self.document().begin(), 0.0
+        limit = self._most_lines * self.fontMetrics().lineSpacing()
+        while block.isValid() and height < limit:
+            block, height = block.next(), height + self.blockBoundingRect(block).height()
+        self.setFixedHeight(int(min(height, limit)) + 20)
+
+
+def copyable(text: str) -> QHBoxLayout:
+    def copy() -> None:
+        QApplication.clipboard().setText(text)
+        copier.setText(_("Copied"))
+
+    copier = button(_("Copy"), copy)
+    return row(Code(text), copier)
+
+
+class Disclosure(QWidget):
+    """A line that opens to show more."""
+
+    def __init__(self, title: str, content: QWidget, shown: bool = False) -> None:
+        super().__init__()
+        self._title, self.content = title, content
+        self.toggle = button(title, lambda: self.show_content(self.content.isHidden()), "link")
+        self.setLayout(column(self.toggle, content, spacing=6))
+        self.show_content(shown)
+
+    def show_content(self, shown: bool) -> None:
+        self.toggle.setText(f"{'▾' if shown else '▸'} {literal(self._title)}")
+        self.content.setVisible(shown)
+
+
+def problem_lines(problem: Problem, tone: str, *more: Part) -> QHBoxLayout:
+    evidence = [Code(problem.evidence, 5)] if problem.evidence else []
+    words = column(label(problem.summary, "strong"), *evidence, label(problem.fix), *more)
+    return row(Mark(tone, at_top=True), words, spacing=10)
+
+
+def problem_card(problem: Problem, tone: str = "bad", *more: Part) -> Card:
+    return Card(problem_lines(problem, tone, *more), tone=tone)
+
+
+def waiting(text: str) -> Card:
+    return Card(row(Mark("running"), label(text)))
+
+
+def message(
+    parent: QWidget | None, text: str, details: str = "", yes: str = "", then: Callable[[], object] | None = None
+) -> QMessageBox:
+    """With `yes` it is a question. It does not block: the engine's loop has to keep running."""
+    box = QMessageBox(parent)
+    box.setWindowTitle("labready")
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(redact(f"{text}\n\n{details}".strip()))
+    box.setIcon(QMessageBox.Icon.Question if yes else QMessageBox.Icon.Warning)
+    box.setDefaultButton(box.addButton(_("Go back") if yes else _("Close"), QMessageBox.ButtonRole.RejectRole))
+    if yes and then:
+        box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())  # noqa: PLW0108
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+    return box
