@@ -19,7 +19,9 @@ PIP_APPLICATION = "https://bootstrap.pypa.io/pip/pip.pyz"
 CHINESE = {
     "Preparing labready. This happens once, and takes a minute.": "正在准备 labready。只需一次，大约一分钟。",
     "labready could not be prepared. The log is {log}.": "labready 准备失败。日志：{log}",
-    "This Python has neither pip nor venv. Have an administrator run: {command}": "这个 Python 没有 pip 和 venv。请管理员运行：{command}",
+    "This Python has neither pip nor venv. Have an administrator run: {command}": (
+        "这个 Python 没有 pip 和 venv。请管理员运行：{command}"
+    ),
 }
 
 

@@ -31,8 +31,9 @@ def _command(arguments: argparse.Namespace) -> Callable[[argparse.Namespace], in
 
         return open_wizard
     module = next(module for module, names in _MODULES.items() if name in names)
-    command: Callable[[argparse.Namespace], int]
-    command = getattr(importlib.import_module(f"app.commands.{module}"), f"{name}_command")
+    command: Callable[[argparse.Namespace], int] = getattr(
+        importlib.import_module(f"app.commands.{module}"), f"{name}_command"
+    )
     return command
 
 

@@ -88,6 +88,7 @@ def status_word(status: str) -> str:
         "incomplete": _("Incomplete"),
         "unverified": _("Not verified yet"),
         "cancelled": _("Cancelled"),
+        "unfinished": _("Unfinished"),
         "passed": _("Passed"),
         "skipped": _("Skipped"),
     }

@@ -182,7 +182,7 @@ class OptionsPage(Page):
         self.state.start(keep())
 
     def validatePage(self) -> bool:
-        """Only what was changed becomes an answer, so that another folder's recorded choices and the lab's still apply."""
+        """Only what was changed becomes an answer, so that a folder's recorded choices and the lab's still apply."""
         changed = {name: value for name, field in self.fields.items() if (value := _value(field)) != self._shown[name]}
         try:
             options = {name[7:]: changed.pop(name) for name in list(changed) if name.startswith("option.")}

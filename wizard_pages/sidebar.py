@@ -11,7 +11,8 @@ from wizard_pages.widgets import Box, Mark, column, label, row
 
 class Sidebar(QWidget):
     def __init__(self, icon: QIcon) -> None:
-        super().__init__(objectName="side")
+        super().__init__()
+        self.setObjectName("side")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.setFixedWidth(180)
         logo, self._steps = QLabel(), Box(spacing=16)

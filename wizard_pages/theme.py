@@ -74,7 +74,9 @@ QLineEdit, QPlainTextEdit {{ background: {c.card}; border: 1px solid {c.line}; b
 QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {c.accent}; }}
 QComboBox {{ min-height: 26px; }}
 QRadioButton {{ font-weight: 600; }}
-QRadioButton::indicator, QCheckBox::indicator {{ width: 14px; height: 14px; border: 1px solid {c.muted}; background: {c.card}; }}
+QRadioButton::indicator, QCheckBox::indicator {{
+    width: 14px; height: 14px; border: 1px solid {c.muted}; background: {c.card};
+}}
 QRadioButton::indicator {{ border-radius: 8px; }}
 QRadioButton::indicator:checked {{ width: 6px; height: 6px; border: 5px solid {c.accent}; }}
 QCheckBox::indicator {{ border-radius: 3px; }}

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox
 from backends import i18n
 from backends.i18n import _
 from backends.problems import Stop
-from backends.report import status_word
+from backends.report import device_name, status_word
 from wizard_pages.page import Page, Step
 from wizard_pages.state import Job, State
 from wizard_pages.widgets import Box, Card, Mark, Part, button, column, label, message, problem_card, row
@@ -105,8 +105,10 @@ class WelcomePage(Page):
         self.existing.set(*([label(_("Already set up"), "heading"), *map(self._entry, found)] if found else []))
 
     def _entry(self, entry: "Entry") -> Card:
-        tone = {"ready": "good", "unverified": "warn"}.get(entry.status, "bad")
-        state = " · ".join(filter(None, (status_word(entry.status), entry.build, (entry.verified or "")[:10])))
+        tone = {"ready": "good", "failed": "bad", "invalid": "bad"}.get(entry.status, "warn")
+        state = " · ".join(
+            filter(None, (status_word(entry.status), device_name(entry.device), (entry.verified or "")[:10]))
+        )
         actions = {_("Verify"): self._verify, _("Repair"): self._repair, _("Remove"): self._remove}
         return Card(
             row(

@@ -167,7 +167,7 @@ class Mark(QWidget):
             "current": theme.accent,
         }
         colour, cap = QColor(tones.get(self.state, theme.muted)), Qt.PenCapStyle.RoundCap
-        strokes = {
+        strokes: dict[str, list[list[tuple[float, float]]]] = {
             "good": [[(5.2, 9.3), (7.9, 12), (12.8, 6.4)]],
             "passed": [[(5.2, 9.3), (7.9, 12), (12.8, 6.4)]],
             "bad": [[(6, 6), (12, 12)], [(12, 6), (6, 12)]],

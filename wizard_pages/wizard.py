@@ -32,6 +32,7 @@ class Wizard(QWizard):
         )
         for which in (_Button.NextButton, _Button.FinishButton):
             self.button(which).setProperty("role", "main")
+            self.button(which).style().polish(self.button(which))
         self.sidebar, self.welcome = Sidebar(icon), WelcomePage(state)
         self.setSideWidget(self.sidebar)
         self.setPage(Step.WELCOME, self.welcome)

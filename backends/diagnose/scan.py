@@ -1,6 +1,6 @@
 """Finds phrases in a log of any size, however it was coloured, prefixed, wrapped or encoded.
 
-Lines lose their prefixes and then all white space, and so do the phrases: where a terminal broke a line no longer matters.
+Lines lose their prefixes and all white space, and so do the phrases: then it does not matter where a line was broken.
 """
 
 import bisect

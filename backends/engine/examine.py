@@ -142,10 +142,7 @@ async def verify_held(
             report.missing += _idle_accelerator(machine, list(DEVICE_OF.values()), report.missing)
         conclude(report, proof, machine, bool(no_code or (environment.choices.get("with_data") and holdings.missing)))
         if report.device == environment.device:
-            environment.checks, environment.proof = (
-                proof.checks,
-                proof_digest(subject, environment) if proof.holds else "",
-            )
+            environment.note_verdict(report, proof_digest(subject, environment))
             if environment is record.pending and proof.holds:
                 if not yes and (in_use := usage.jobs_through_link(folder)):
                     raise Blocked(in_use)

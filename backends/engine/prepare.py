@@ -44,7 +44,10 @@ class Prepared:
         """Of all that decides which files the environment holds."""
         plan, choices, checkout = self.plan, self.plan.choices, self.checkout
         setup, code = plan.setup, plan.project.recipe.source
-        parts = [self.lock.digest() if self.lock else [plan.requirements, plan.constraints], plan.chosen.flavour]
+        parts: list[object] = [
+            self.lock.digest() if self.lock else [plan.requirements, plan.constraints],
+            plan.chosen.flavour,
+        ]
         parts += [
             self.python.base_executable if self.python else python_version(plan),
             choices.env_kind,
@@ -77,9 +80,7 @@ class Prepared:
         """Everything of the recipe's own that will be executed, for the user to see first."""
         plan, service = self.plan, self.plan.project.recipe.service
         programs = [check.program for check in plan.setup.checks]
-        programs += [
-            str(plan.project.file(one.program)) for one in (*plan.setup.builds, *plan.setup.data) if one.program
-        ]
+        programs += [str(plan.project.file(name)) for name in plan.setup.helper_programs]
         lines = [
             f"install {' '.join(plan.requirements)}",
             *(f"git clone {origin}" for origin in self.source_origins[:1]),
@@ -214,7 +215,7 @@ async def _preflight(prepared: Prepared) -> None:
     settled, plan = prepared.settled, prepared.plan
     folder, data_folder = settled.folder, Path(plan.facts.data)
     existing = prepared.matching()
-    building = not (existing and await asyncio.to_thread(is_intact, existing))
+    building = existing is None or not await asyncio.to_thread(is_intact, existing)
     data_bytes = data.bytes_needed(plan.setup.data, data_folder) if plan.choices.with_data else 0
     if data_bytes:
         folder_checks.require_writable(data_folder, "--data-dir")

@@ -240,8 +240,8 @@ class _Run:
 
         async def make(file: DataFile, target: Path) -> None:
             env = await activation.activated(self.folder, environment, self.job.environment())
-            command = [environment.python, plan.project.file(file.program), plan.facts.source, plan.facts.data, target]
-            await self.job.run(command, env)
+            program = plan.project.file(file.program)
+            await self.job.run([environment.python, program, plan.facts.source, plan.facts.data, target], env)
 
         maker = None if self.no_code else make
         return await data.provide(
@@ -268,11 +268,11 @@ class _Run:
         examine.conclude(
             report, proof, plan.machine, bool(self.no_code or (plan.choices.with_data and holdings.missing))
         )
-        environment.checks, environment.proof = proof.checks, digest if proof.holds else ""
+        environment.note_verdict(report, digest)
         if not proof.holds:
             report.python = environment.python  # kept until the next build, for whoever wants to look into it
             if existing:
-                existing.checks, existing.proof = proof.checks, ""
+                existing.note_verdict(report, digest)
                 self.folder.write(self.record)
             examine.write_report(self.folder, report)
             raise Failed(*report.problems)

@@ -11,7 +11,7 @@ from backends.hardware.machine import Accelerator
 from backends.i18n import _
 from backends.planning.layers import Situation
 from backends.problems import Problem, invalid
-from backends.report import CheckResult
+from backends.report import CheckResult, Report
 from backends.system.files import write_atomic
 
 FORMAT = 1
@@ -51,6 +51,11 @@ class Environment(Struct, kw_only=True):
     proof: str = ""
     """Of all that the checks depended on when they last passed; empty where they last failed."""
     checks: list[CheckResult] = []
+    status: str = "unverified"
+
+    def note_verdict(self, report: Report, proof: str) -> None:
+        self.checks, self.status = report.checks, report.status
+        self.proof = "" if report.status == "failed" else proof
 
 
 class Stamp(Struct):

@@ -14,7 +14,7 @@ from backends.system.files import state_folder, write_atomic
 class Entry(Struct):
     folder: str
     project: str | None = None
-    status: str = "failed"
+    status: str = "unfinished"
     device: str | None = None
     build: str | None = None
     host: str | None = None
@@ -53,5 +53,5 @@ def _entry(folder: Folder) -> Entry | None:
     if environment := record.current or record.pending:
         entry.device, entry.build, entry.host = environment.device, environment.build, environment.host
         entry.verified = max((check.date for check in environment.checks), default=None)
-        entry.status = "unverified" if not record.current else "ready" if environment.proof else "failed"
+        entry.status = environment.status
     return entry

@@ -47,7 +47,7 @@ def _busy(folder: Folder, owner: Owner | None) -> Blocked:
 async def holding(folder: Folder) -> AsyncIterator[None]:
     import filelock
 
-    # The system drops this lock when its holder dies. It may not reach other machines, so the owner's file names the host.
+    # The system drops this lock when its holder dies. Other machines may not see it, so a file names the host.
     folder.own.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder.own / "run.lock", thread_local=False)
     try:

@@ -1,4 +1,4 @@
-"""Datasets and weights: found and checked where they exist, fetched once where they were asked for, never overwritten."""
+"""Datasets and weights: found and checked where they exist, fetched once if asked for, never overwritten."""
 
 import asyncio
 import os

@@ -75,7 +75,7 @@ def _record_hash(hex_digest: str) -> str:
 def find_damage(
     packages: Iterable[Installed], overlays: Mapping[str, str], hash_below_bytes: int, trusted_since: float = math.inf
 ) -> Damage:
-    """Every file is looked for and measured; those smaller than the limit are hashed too, unless written after `trusted_since`.
+    """Every file is measured; one below the limit is hashed too, unless it was written after `trusted_since`.
 
     `overlays` are hashes by full path, which replace the RECORD's. A file that two packages claim may be either's.
     """

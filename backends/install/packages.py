@@ -77,7 +77,7 @@ async def install(job: Job, installer: Installer, packages: list[Package], last:
     largest_first = sorted(ours, key=lambda package: -(package.files[0].size or 0))
     downloads = asyncio.ensure_future(together(*map(fetch, largest_first)))
     try:
-        await together(downloads, install_fetched(downloads))  # type: ignore[arg-type]
+        await together(downloads, install_fetched(downloads))
     except Failed as failed:
         if any(problem.id in ("hash-mismatch", "network") for problem in failed.problems):
             await asyncio.to_thread(wheels.discard_damaged, ours)

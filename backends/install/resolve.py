@@ -19,7 +19,7 @@ from backends.problems import Failed, Problem
 from backends.system.files import remove, write_atomic
 from backends.system.sources import local_path
 
-# What exists only on PyTorch's index, or differs there. All else comes from the user's index, which is nearer and newer.
+# What exists only on PyTorch's index, or differs there. All else comes from the user's index, which is nearer.
 _TORCH_OWN = re.compile(r"torch(vision|audio)?|.*triton-.+|rocm.*|amd-.*")
 
 
@@ -126,7 +126,7 @@ def _held_locally(indexes: list[Index], names: set[str]) -> dict[str, str]:
     for index in indexes:
         if index.get("explicit") and (folder := local_path(index["url"])) and names:
             present = {canonicalize_name(re.split(r"-\d", entry.name)[0]) for entry in folder.iterdir()}
-            held = dict.fromkeys(names & present, index["name"]) | held
+            held = dict.fromkeys(names & present, str(index["name"])) | held
     return held
 
 

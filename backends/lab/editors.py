@@ -75,7 +75,7 @@ def open_terminal(folder: Folder, environment: Environment) -> None:
 
 
 def point_vscode(folder: Folder, environment: Environment) -> Path:
-    """Sets one key in the workspace's settings, as text, so that the user's comments and order stay. Opens VS Code if it is there."""
+    """Sets one key in the workspace's settings, as text so that comments stay, and opens VS Code if it is there."""
     place = work_folder(folder, environment)
     path = place / ".vscode" / "settings.json"
     text = path.read_text(encoding="utf-8-sig") if path.exists() else ""

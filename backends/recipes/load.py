@@ -57,7 +57,7 @@ def _text(path: Path) -> str:
 
 def _programs(layer: Layer) -> list[str]:
     names = [check.program for check in layer.checks] + [placed.file for placed in layer.files]
-    return names + [one.program for one in (*layer.builds, *layer.data) if one.program]
+    return names + layer.helper_programs
 
 
 def built_in_names() -> list[str]:

@@ -133,6 +133,10 @@ class Layer(Struct, kw_only=True):
     missing: list[Notice] = []
     next: list[str] = []
 
+    @property
+    def helper_programs(self) -> list[str]:
+        return list(filter(None, [build.program for build in self.builds] + [file.program for file in self.data]))
+
 
 class Mark(Struct):
     file: str

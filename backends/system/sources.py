@@ -101,7 +101,7 @@ def _address(text: str) -> str:
 
 
 def _network_variables(pip: dict[str, str]) -> dict[str, str]:
-    variables = {}
+    variables: dict[str, str] = {}
     candidates = [os.environ.get("SSL_CERT_FILE"), pip.get("cert")]
     candidates += [os.environ.get(name) for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")]
     if bundle := next((file for file in candidates if file and os.path.isfile(file)), None):

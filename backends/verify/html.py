@@ -25,7 +25,8 @@ def _e(text: object) -> str:
 
 def page(title: str, body: str) -> str:
     head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{_e(title)}</title>'
-    return f'<!doctype html><html lang="{language().replace("_", "-")}">{head}<style>{_STYLE}</style><h1>{_e(title)}</h1>{body}</html>\n'
+    start = f'<!doctype html><html lang="{language().replace("_", "-")}">{head}<style>{_STYLE}</style>'
+    return f"{start}<h1>{_e(title)}</h1>{body}</html>\n"
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
@@ -58,7 +59,8 @@ def _plot(plot: Plot) -> str:
     points = " ".join(
         f"{40 + 550 * x / right:.1f},{190 - 170 * y / top:.1f}" for x, y in zip(plot.x, plot.y, strict=False)
     )
-    parts = f'<path d="M40 10V190H595" fill="none" stroke="gray"/><polyline points="{points}" fill="none" stroke="#2f6feb"/>'
+    parts = '<path d="M40 10V190H595" fill="none" stroke="gray"/>'
+    parts += f'<polyline points="{points}" fill="none" stroke="#2f6feb"/>'
     labels = [(2, 24, f"{top:.0f}"), (26, 194, "0"), (290, 210, plot.x_label), (560, 210, f"{right:.0f}")]
     if plot.baseline is not None:
         level = 190 - 170 * plot.baseline / top

@@ -1,7 +1,7 @@
 """Runs the check programs in the environment's own Python.
 
-One child runs as many checks as pass, so a framework is imported once. A failure, a crash or a hang ends that child, and
-the remaining checks get a new one.
+One child runs as many checks as pass, so a framework is imported once. A failure, a crash or a hang ends that child,
+and the remaining checks get a new one.
 """
 
 import asyncio

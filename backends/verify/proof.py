@@ -62,7 +62,7 @@ def _not_run(subject: Subject, task: Task, results: list[CheckResult]) -> CheckR
 
 
 async def prove(subject: Subject, sink: Sink, earlier: list[CheckResult] | None = None) -> Proof:
-    """With `earlier`, only the files and the quick checks are repeated, and the other results are kept with their date."""
+    """With `earlier`, only the files and the quick checks are repeated; the other results keep their date."""
     installed = await asyncio.to_thread(inventory.read, subject.interpreter.search_path)
     tasks = _tasks(subject, installed)
     if earlier is not None:

@@ -103,10 +103,10 @@ def jax_half(ctx: Context) -> Said:
     if ctx.device != "cuda" or float(capability) >= 8:
         limits["bfloat16"] = 3e-2
     left, right = _random(64, 96), _random(96, 48)
-    errors = [
-        f"{name} {_agree(ctx, name, _put(ctx, left, jnp.dtype(name)) @ _put(ctx, right, jnp.dtype(name)), left @ right, limit)}"
-        for name, limit in limits.items()
-    ]
+    errors = []
+    for name, limit in limits.items():
+        product = _put(ctx, left, jnp.dtype(name)) @ _put(ctx, right, jnp.dtype(name))
+        errors.append(f"{name} {_agree(ctx, name, product, left @ right, limit)}")
     return ctx.say("Relative error {error}", error=", ".join(errors))
 
 

@@ -1,4 +1,4 @@
-"""The DQN trainer's checks. They use the trainer as shipped, so the user's edits to their copy do not change the proof."""
+"""The DQN trainer's checks. They use the trainer as shipped, so the user's edits do not change the proof."""
 
 from __future__ import annotations
 

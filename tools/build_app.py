@@ -1,0 +1,45 @@
+"""Builds the self-contained application into dist/: `python3 tools/build_app.py`.
+
+It runs on the system that it is built on and on newer ones, so build on the oldest that the lab has.
+"""
+
+import os
+import subprocess
+import sys
+
+ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+sys.path.insert(0, ROOT)
+
+
+def build() -> None:
+    import PyInstaller.__main__
+    from uv import find_uv_bin
+
+    from backends.system.libraries import lacking_for_window
+
+    # PyInstaller packs the libraries that it finds here, and says nothing of those that it does not.
+    os.environ["QT_QPA_PLATFORM"] = "xcb"
+    lacking = lacking_for_window() if sys.platform == "linux" else []
+    if lacking:
+        sys.exit(f"Install these first, so that they can be packed: {', '.join(lacking)}")
+    icon = {"win32": "labready.ico", "darwin": "labready.icns"}.get(sys.platform)
+    arguments = ["--name=labready", "--noconfirm", "--clean", "--log-level=WARN", "--specpath=build", f"--paths={ROOT}"]
+    arguments += [f"--add-data={ROOT}/resources{os.pathsep}resources", f"--add-binary={find_uv_bin()}{os.pathsep}."]
+    arguments += [f"--collect-submodules={name}" for name in ("app", "wizard_pages", "backends", "keyring.backends")]
+    arguments += ["--copy-metadata=labready", "--copy-metadata=keyring", "--hidden-import=PySide6.QtSvg"]
+    arguments += [f"--exclude-module={name}" for name in ("tkinter", "setuptools", "numpy", "uv")]
+    arguments += [f"--icon={ROOT}/resources/icons/{icon}"] if icon else []
+    arguments += {"win32": ["--hide-console=hide-early"], "darwin": ["--windowed"]}.get(sys.platform, [])
+    os.chdir(ROOT)
+    PyInstaller.__main__.run([*arguments, "labready.py"])
+    print("Built", os.path.join(ROOT, "dist", "labready"))
+
+
+if __name__ == "__main__":
+    import start
+
+    home = start.prepare("[app]")
+    if os.path.realpath(sys.prefix) == os.path.realpath(home):
+        build()
+    else:
+        sys.exit(subprocess.call([start.program(home, "python"), os.path.abspath(__file__)]))
