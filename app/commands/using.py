@@ -59,7 +59,7 @@ def export_command(arguments: Namespace) -> int:
     from backends.upkeep.export import export
 
     folder = folder_at(arguments.folder)
-    files, warnings = export(folder, Path(os.path.abspath(arguments.output or folder.path)))
+    files, warnings = asyncio.run(export(folder, Path(os.path.abspath(arguments.output or folder.path))))
     if arguments.json:
         print_json({"format": 1, "files": [str(file) for file in files], "warnings": warnings})
     else:

@@ -21,12 +21,12 @@ from backends.install import (
     builds,
     bundled,
     environments,
-    git,
     inventory,
     lockfile,
     overlay,
     packages,
     resolve,
+    source,
     wheels,
 )
 from backends.install.installers import UvInstaller, installer_for
@@ -39,7 +39,6 @@ from backends.planning.model import platform_of
 from backends.planning.planner import FRAMEWORK_PACKAGES
 from backends.preflight import space
 from backends.problems import Failed, Problem, Stop
-from backends.system.credentials import take_from
 from backends.system.files import remove, write_atomic
 
 _EDITABLE_BYTES = 1_000_000
@@ -182,11 +181,7 @@ class Building:
         origin.device, origin.build = plan.device or "", plan.chosen.flavour
         origin.options, origin.overlays = plan.choices.options, environment.overlays
         if checkout:
-            ours = checkout.path == self.folder.source and self.record.source_origin
-            origin.source = ours or take_from(await git.ask(checkout.path, "remote", "get-url", "origin") or "")
-            origin.commit = await git.ask(checkout.path, "rev-parse", "HEAD") or ""
-            edits = await git.ask(checkout.path, "status", "--porcelain", "--untracked-files=no")
-            origin.uncommitted_edits = bool(edits) or not (origin.commit or ours)
+            await source.note_state(origin, checkout.path, self.folder, self.record)
         if (wanted := self.prepared.lock) and (wanted.origin.commit, wanted.origin.overlays) != (
             origin.commit,
             origin.overlays,

@@ -143,7 +143,8 @@ async def draft(request: Request, machine: Machine | None = None) -> Prepared:
     checkout = None
     if project.recipe.source and request.looks_here:
         checkout = await source.inspect(project.recipe.source, code)
-        if checkout is None and (code != folder.source or code.exists()):
+        fetched = code.exists() and settled.record and settled.record.source_origin
+        if checkout is None and (fetched or (choices.source and not choices.source_is_address)):
             raise Invalid(source.not_the_project(code, source.lacks(project.recipe.source, code) or "."))
 
     earlier = settled.record.newest if settled.record else None
@@ -274,7 +275,7 @@ async def _before_building(prepared: Prepared) -> tuple[list[Problem], list[Prob
     if any(sources.admits(origin) and "==" not in origin for origin in prepared.source_origins):
         only_way = len(prepared.source_origins) == 1
         (blockers if only_way else warnings).extend(tools.absent(["git"], here))
-    cannot_compile, slow = tools.for_compiling(plan, include, not sources.index_only)
+    cannot_compile, slow = tools.for_compiling(plan, include, sources)
     # The plan's sizes are rough and the caches may hold much of it, so only a clear shortage blocks before resolving.
     large = plan.download_bytes * 3 // 4 if plan.download_bytes > 1e9 else 0
     short = space.shortages(folder.path, plan.choices.installer, plan.disk_bytes, large)

@@ -12,11 +12,13 @@ from backends.hardware.sysfs import read
 from backends.i18n import _
 from backends.install import git, overlay, wheels
 from backends.install.job import Job
+from backends.install.lockfile import Origin
 from backends.install.resolve import Resolver
 from backends.planning.model import name_of
 from backends.problems import Failed, Problem
 from backends.recipes.schema import Source
 from backends.system import archives
+from backends.system.credentials import take_from
 from backends.system.files import remove, sha256_of
 
 
@@ -60,6 +62,17 @@ def tree_digest(path: Path) -> str:
     files = sorted(one for one in path.rglob("*") if one.is_file())
     own = [one for one in files if not any(part == "__pycache__" or part.endswith(".egg-info") for part in one.parts)]
     return hashlib.sha256("".join(f"{one.relative_to(path)} {sha256_of(one)}\n" for one in own).encode()).hexdigest()
+
+
+async def note_state(origin: Origin, path: Path, folder: Folder, record: Record) -> None:
+    """Tells a lock where the code is from, and whether it is still what can be fetched from there."""
+    ours = record.source_origin if path == folder.source else ""
+    origin.source = ours or take_from(await git.ask(path, "remote", "get-url", "origin") or "")
+    origin.commit = await git.ask(path, "rev-parse", "HEAD") or ""
+    if origin.commit:
+        origin.uncommitted_edits = await git.ask(path, "status", "--porcelain", "--untracked-files=no") != ""
+    else:
+        origin.uncommitted_edits = not ours or await asyncio.to_thread(tree_digest, path) != record.source_state
 
 
 async def _arrive(folder: Folder, record: Record, source: Source, staged: Path, origin: str) -> None:

@@ -16,6 +16,7 @@ from backends.planning.versions import numbers
 from backends.problems import Problem
 from backends.system.environment import user_environment, which
 from backends.system.libraries import loads
+from backends.system.sources import Sources
 from resources import table
 
 _INCLUDE = ("/usr/include", "/usr/local/include")
@@ -46,7 +47,7 @@ def absent(names: list[str], machine: Machine, python_include: str | None = None
     return [Problem(id, summary, fix if command else _("Install your distribution's package for it."))]
 
 
-def for_compiling(plan: Plan, python_include: str | None, admits_maker: bool) -> tuple[list[Problem], list[Problem]]:
+def for_compiling(plan: Plan, python_include: str | None, sources: Sources) -> tuple[list[Problem], list[Problem]]:
     """Blockers and warnings. What compiling lacks only warns while the maker's wheel may yet be had."""
     blockers, warnings = [], []
     for build in plan.setup.builds:
@@ -60,7 +61,7 @@ def for_compiling(plan: Plan, python_include: str | None, admits_maker: bool) ->
                     package=build.package, major=major
                 )
                 lacking.append(Problem(build.problem, summary, _("Install that CUDA toolkit, or load its module.")))
-        if admits_maker and builds.links_of(plan, build):
+        if (links := builds.links_of(plan, build)) and sources.admits(links):
             warnings += lacking
             summary = _(
                 "If no ready-made wheel of {package} can be had, it is compiled: about {minutes} minutes or more."

@@ -1,11 +1,12 @@
 """The current environment in the formats that other tools read."""
 
 import json
+import os
 from pathlib import Path
 
 from backends.folder.layout import Folder, require_current
 from backends.i18n import _
-from backends.install import inventory, lockfile
+from backends.install import inventory, lockfile, source
 from backends.install.lockfile import Lock, Package
 from backends.problems import Problem, invalid
 from backends.system.files import write_atomic
@@ -25,13 +26,16 @@ def _line(package: Package, lock: Lock) -> str:
     return package.pin
 
 
-def export(folder: Folder, output: Path) -> tuple[list[Path], list[Problem]]:
-    environment = require_current(folder, folder.require())
+async def export(folder: Folder, output: Path) -> tuple[list[Path], list[Problem]]:
+    record = folder.require()
+    environment = require_current(folder, record)
     own_lock = folder.home_of(environment.id) / "pylock.toml"
     lock = lockfile.read(own_lock)
+    if os.path.isdir(code := environment.values["source"]):  # it may have been worked on since the install
+        await source.note_state(lock.origin, Path(code), folder, record)
     lines = [_line(package, lock) for package in lock.packages]
     texts = {
-        "pylock.toml": own_lock.read_text(encoding="utf-8"),
+        "pylock.toml": lockfile.dumps(lock.packages, lock.origin),
         "requirements.txt": "\n".join([_HEADER, "# Complete as it stands: install it with --no-deps.", *lines, ""]),
     }
     if environment.kind == "conda":
@@ -57,6 +61,8 @@ def export(folder: Folder, output: Path) -> tuple[list[Path], list[Problem]]:
             raise invalid(summary, _("Choose another folder with {option}.").format(option="--output"), "folder-taken")
     for name, text in texts.items():
         write_atomic(output / name, text)
+    if output == folder.path:  # there it is the copy of the environment's own
+        write_atomic(own_lock, texts["pylock.toml"])
     added = sorted(inventory.read([environment.site_packages]).keys() - environment.installed.keys())
     summary = _("What you added yourself is not exported: {names}.").format(names=", ".join(added))
     warnings = (

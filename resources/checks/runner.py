@@ -62,7 +62,7 @@ class Context:
 
     def ran_at(self, torch_device: str) -> None:
         kind, _colon, index = torch_device.partition(":")
-        if kind == "cuda" and importlib.import_module("torch").version.hip:
+        if kind == "cuda" and "torch" in sys.modules and sys.modules["torch"].version.hip:
             kind = "rocm"
         self.devices.add(f"{kind}:{index or 0}")
 

@@ -1,0 +1,1 @@
+"""labready's tests. docs/development.md says how they are laid out."""

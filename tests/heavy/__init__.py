@@ -1,0 +1,1 @@
+"""Real installs from the default index."""

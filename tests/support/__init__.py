@@ -1,0 +1,1 @@
+"""What the tests share: wheels, a server, a user's machine and fake hardware."""

@@ -1,0 +1,109 @@
+"""Small real wheels and source archives."""
+
+import base64
+import hashlib
+import io
+import random
+import tarfile
+import zipfile
+from functools import cache
+from importlib.metadata import distribution
+
+from packaging.tags import sys_tags
+
+PLATFORM_TAG = f"py3-none-{next(iter(sys_tags())).platform}"
+
+
+def wheel(name, version, files=None, requires=(), tag="py3-none-any"):
+    """Returns its file name and its bytes."""
+    module = name.replace("-", "_")
+    info = f"{module}-{version}.dist-info"
+    files = dict(files or {f"{module}/__init__.py": f"VERSION = {version!r}\n"})
+    needs = "".join(f"Requires-Dist: {one}\n" for one in requires)
+    files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
+    files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: true\nTag: {tag}\n"
+    buffer, record = io.BytesIO(), []
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            archive.writestr(zipfile.ZipInfo(path), data, zipfile.ZIP_DEFLATED, 1)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+            record.append(f"{path},sha256={digest},{len(data)}")
+        archive.writestr(zipfile.ZipInfo(f"{info}/RECORD"), "\n".join([*record, f"{info}/RECORD,,"]))
+    return f"{module}-{version}-{tag}.whl", buffer.getvalue()
+
+
+def toy(version):
+    files = {
+        "toy/__init__.py": f"from toy.maths import add\nVERSION = {version!r}\n",
+        "toy/maths.py": "def add(a, b):\n    return a + b\n",
+        "toy/rarely_used.py": "LIMIT = 1\n",
+    }
+    return wheel("toy", version, files, ["numpy"])
+
+
+def large(megabytes=3):
+    return wheel("large", "1.0", {"large/blob": random.Random(0).randbytes(megabytes << 20)}, tag=PLATFORM_TAG)
+
+
+@cache
+def real_pip():
+    """The pip that the tests run with, packed again."""
+    pip = distribution("pip")
+    files = {str(one): one.read_binary() for one in pip.files if one.parts[0] == "pip" and one.suffix != ".pyc"}
+    return wheel("pip", pip.version, files)
+
+
+def tar(files, links=None):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for name, target in (links or {}).items():
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = tarfile.SYMTYPE, target
+            archive.addfile(member)
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text.encode())
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+# A build backend that needs nothing, so that no test depends on setuptools being on its index.
+BACKEND = """
+import os, sys, zipfile
+
+NAME = open("name.txt").read()
+
+def _write(folder, files):
+    info = NAME + "-1.0.dist-info/"
+    files[info + "METADATA"] = "Metadata-Version: 2.1\\nName: %s\\nVersion: 1.0\\n" % NAME
+    files[info + "WHEEL"] = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
+    files[info + "RECORD"] = "".join(name + ",,\\n" for name in [*files, info + "RECORD"])
+    with zipfile.ZipFile(os.path.join(folder, NAME + "-1.0-py3-none-any.whl"), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return NAME + "-1.0-py3-none-any.whl"
+
+def build_wheel(folder, *args, **kwargs):
+    print("[1/2] compiling", flush=True)
+    ops = {NAME + "/_ext.so": "compiled here"} if os.environ.get("WITH_OPS") == "1" else {}
+    return _write(folder, {NAME + "/__init__.py": "", **ops})
+
+def build_editable(folder, *args, **kwargs):
+    return _write(folder, {NAME + ".pth": os.getcwd()})
+"""
+
+
+def project_files(name):
+    build = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    return {
+        "pyproject.toml": f'{build}[project]\nname = "{name}"\nversion = "1.0"\n',
+        "PKG-INFO": f"Metadata-Version: 2.2\nName: {name}\nVersion: 1.0\n",
+        "backend.py": BACKEND,
+        "name.txt": name,
+        f"{name}/__init__.py": "",
+    }
+
+
+def sdist(name):
+    return f"{name}-1.0.tar.gz", tar({f"{name}-1.0/{path}": text for path, text in project_files(name).items()})

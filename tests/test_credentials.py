@@ -1,0 +1,111 @@
+"""Tokens reach their own host, and nothing else."""
+
+import shutil
+import sys
+import time
+import zipfile
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from backends.system.credentials import variable_for
+from backends.system.secrets import redact
+from tests.support import wheels
+from tests.support.user import LABREADY, git, repository, snapshot
+
+TOKEN = "planted-5ecret-70ken"
+
+
+@pytest.mark.parametrize("installer", ["uv", "pip"])
+def test_a_token_in_an_address_is_found_in_no_file_output_or_command_line(user, index, serve, installer):
+    files = serve()
+    name, data = wheels.large()
+    index.publish((name, data), *([wheels.real_pip()] if installer == "pip" else []))
+    index.token, files.files["/large"] = TOKEN, data
+    index.redirects[f"/simple/large/{name}"] = f"{files.url}/large"
+    address = index.index.replace("://", f"://me:{TOKEN}@")
+    process = user.start(*user.auto_arguments("--index-url", address, "--pin", "large==1.0", "--installer", installer))
+    commands = set()
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            commands |= {" ".join(one.cmdline()) for one in psutil.Process(process.pid).children(recursive=True)}
+        time.sleep(0.005)
+    # Between its fork and its start, a child still shows the command line that the user typed.
+    commands = {command for command in commands if LABREADY[1] not in command}
+    outputs = [user.finish(process, 0), user.on_folder("export"), user.on_folder("support", "-o", "support.zip")]
+    outputs.append(user.run("plan", user.recipe, "--dir", user.folder, "--index-url", address, "--script"))
+
+    assert any("pip install" in command for command in commands)
+    assert not any(TOKEN in text for text in [*commands, *(one.out + one.err for one in outputs)])
+    zipfile.ZipFile(user.place / "support.zip").extractall(user.place / "unpacked")
+    assert [path for path, content in snapshot(user.place).items() if TOKEN.encode() in content] == []
+    assert files.requests
+    assert not any(request.authorization for request in files.requests)
+
+
+def test_with_no_keyring_login_stores_nothing_and_names_the_variable(user, index):
+    index.token = TOKEN
+    refused = user.run("login", index.host, "--json", input=TOKEN, code=3)
+    assert variable_for(index.host) in refused.json["problems"][0]["fix"]
+    assert not any(TOKEN.encode() in content for content in snapshot(user.home).values())
+    assert user.auto(code=3).ids() == ["index-auth"]
+    user.auto(env={variable_for(index.host): TOKEN})
+
+
+IN_A_SESSION = """
+printf 'keyring password' | gnome-keyring-daemon --unlock --components=secrets >/dev/null
+"$PYTHON" "$LABREADY" login "$HOST" || exit 91
+"$PYTHON" "$LABREADY" "$@" >/dev/null || exit 92
+"$PYTHON" "$LABREADY" logout "$HOST" || exit 93
+"$PYTHON" "$LABREADY" "$@" --pin toy==1.0 >/dev/null
+"""
+
+
+@pytest.mark.skipif(
+    not (shutil.which("gnome-keyring-daemon") and shutil.which("dbus-run-session")),
+    reason="needs gnome-keyring and dbus",
+)
+def test_a_real_secret_service_keeps_the_token(user, index, tmp_path_factory):
+    index.token = TOKEN
+    env = {"PYTHON": sys.executable, "LABREADY": LABREADY[1], "HOST": index.host}
+    env["XDG_RUNTIME_DIR"] = str(tmp_path_factory.mktemp("run"))
+    with open(user.place / "errors", "w") as errors:  # the daemons would hold a pipe open
+        program = ["dbus-run-session", "--", "sh", "-c", IN_A_SESSION, "sh"]
+        process = user.start(*user.auto_arguments(), program=program, env=env, stdout=errors, stderr=errors)
+        process.communicate(TOKEN, timeout=120)
+    assert process.returncode == 3, (user.place / "errors").read_text()
+    assert user.python("import toy; print(toy.VERSION)") == "2.0"
+    assert not any(TOKEN.encode() in content for content in snapshot(user.place).values())
+
+
+def test_a_git_token_is_used_and_not_kept_in_the_checkout(user, serve):
+    host, upstream = serve(), repository(user.place / "upstream", {"main.py": ""})
+    git(upstream, "update-server-info")
+    host.token = TOKEN
+    host.files = {
+        f"/fork.git/{path.relative_to(upstream / '.git')}": data for path, data in snapshot(upstream / ".git").items()
+    }
+    user.write_recipe('source = { expect = ["main.py"] }\n')
+    (user.home / ".gitconfig").write_text("[credential]\nhelper = store\n")
+    assert user.auto("--source", f"{host.url}/fork.git", code=4).ids("missing") == ["source-missing"]
+    user.auto("--source", f"http://me:{TOKEN}@{host.host}/fork.git")
+    assert (user.folder / "src/main.py").exists()
+    assert not any(TOKEN.encode() in content for content in snapshot(user.place).values())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://me:hunter22@host.example/x",
+        "https://hunter22@host.example",
+        "https://host.example/f?token=hunter22&a=1",
+    ],
+)
+def test_a_secret_that_we_were_never_told_is_masked_by_its_place(text):
+    assert "hunter22" not in redact(text)
+    assert "host.example" in redact(text)
+
+
+def test_hosts_that_differ_never_share_a_variable():
+    assert variable_for("a-b.example") != variable_for("a.b.example")

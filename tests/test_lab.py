@@ -1,0 +1,138 @@
+"""Profiles and recipes as people save them, the menu entry, editors, and the table of machines."""
+
+import asyncio
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from backends.events import ignore
+from backends.folder.layout import folder_at
+from backends.install.job import Job
+from backends.lab import editors
+from backends.system.sources import find_sources
+from tests.support import machines, wheels
+from tests.support.user import until, write_files
+
+PROFILE = """name = "实验室"
+[defaults]
+project = "pytorch"
+folder = "~/work/{project}"
+[projects.pytorch]
+python = "3.10"
+pins = ["torch==2.7.1"]
+"""
+AS_SAVED = {
+    "bom": PROFILE.encode("utf-8-sig"),
+    "crlf-utf-16": PROFILE.replace("\n", "\r\n").encode("utf-16"),
+    "gbk": PROFILE.encode("gbk"),
+    "variable": PROFILE.replace("~", "$HOME").encode(),
+    "windows": PROFILE.replace("~/work/", "%USERPROFILE%\\work\\").encode(),
+    "case": PROFILE.replace("pytorch", "PyTorch").replace("folder", "Folder").replace("defaults", "DEFAULTS").encode(),
+    "bare-version": PROFILE.replace('"3.10"', "3.10").encode(),
+    "single-pin": PROFILE.replace('["torch==2.7.1"]', "“torch==2.7.1”").encode(),
+}
+
+
+@pytest.fixture
+def planned(ask, user):
+    described = machines.describe(user.place / "machine.json", machines.machine())
+    return lambda *arguments, code=0: ask("plan", "--machine", described, "--json", *arguments, code=code).json
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_a_profile_means_the_same_however_it_was_saved(planned, user, form):
+    write_files(user.home, {".config/labready/lab.toml": AS_SAVED[form]})
+    plan = planned()
+    assert (plan["folder"], plan["python"], plan["packages"]["torch"]) == (
+        str(user.home / "work/pytorch"),
+        "3.10",
+        "2.7.1",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (PROFILE.replace("pins", "pinns"), ["line 7", "Did you mean pins?"]),
+        (PROFILE.replace('"3.10"', '"3.10'), ["line 6", "not valid TOML"]),
+        (PROFILE.replace("projects.pytorch", "projects.pytroch"), ["projects.pytroch", "Did you mean pytorch?"]),
+        (PROFILE.replace("~", "$UNSET"), ["defaults.folder", "UNSET"]),
+        (PROFILE + "device = 'gpu'", ["line 8", "gpu is not allowed"]),
+        ("format = 2\n" + PROFILE, ["newer labready"]),
+        (PROFILE + "#" * 1_000_000, ["limit of 1.0 MB"]),
+    ],
+    ids=range(7),
+)
+def test_a_bad_profile_gets_file_place_and_cause(planned, user, text, words):
+    write_files(user.place, {"lab.toml": text})
+    (problem,) = planned("--profile", "lab.toml", code=2)["problems"]
+    assert all(word in problem["summary"] + problem["fix"] for word in ["lab.toml", *words]), problem
+
+
+def test_options_override_the_profile_and_the_launchers_comes_first(planned, ask, user, monkeypatch):
+    write_files(user.home, {".config/labready/lab.toml": "[projects.jax]", "launcher/lab.toml": PROFILE})
+    monkeypatch.setenv("LABREADY_LAUNCHER_DIR", str(user.home / "launcher"))
+    assert planned("--pin", "torch==2.8.0")["packages"]["torch"] == "2.8.0"
+    assert [project["name"] for project in ask("projects", "--json").json["projects"]] == ["pytorch"]
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ("requirments = []", "Did you mean requirements?"),
+        ('constraints = ["--index-url http://other.example"]', "not a package requirement"),
+        ('env = { "A; touch hacked" = "1" }', "underscores"),
+        ('env = { A = "{sorce}" }', "Did you mean source?"),
+        ('files = [{ file = "toy_checks.py", to = "../outside" }]', "inside the folder"),
+        ('skip_checks = ["adds"]', "nothing would be proven"),
+    ],
+)
+def test_a_bad_recipe_is_refused_with_its_cause(planned, user, more, words):
+    (problem,) = planned(user.write_recipe(more), code=2)["problems"]
+    assert words in problem["summary"] + problem["fix"]
+
+
+def test_the_menu_entry_is_valid_whatever_its_paths_hold(ask, user):
+    profile = write_files(user.place / 'a "b" $c 100% \\', {"lab.toml": PROFILE}) / "lab.toml"
+    entry = ask("shortcut", "--profile", profile, "--json").json["file"]
+    assert list(user.home.rglob("labready.svg"))
+    if not shutil.which("desktop-file-validate"):
+        pytest.skip("needs desktop-file-utils")
+    assert subprocess.run(["desktop-file-validate", entry], check=True, capture_output=True).stdout == b""
+
+
+def test_the_terminal_vs_code_and_jupyter_get_the_environment(as_user, index, monkeypatch):
+    user = as_user
+    user.auto()
+    folder = folder_at(str(user.folder))
+    environment = folder.require().current
+    user.tool("gnome-terminal", 'shift; echo "python -c \'import toy\' && touch entered" | "$@"')
+    user.tool("code", "touch opened")
+    monkeypatch.setenv("PATH", user.env["PATH"])
+    editors.open_terminal(folder, environment)
+    until((user.folder / "entered").exists)
+
+    write_files(user.folder, {".vscode/settings.json": '{\n    // mine\n    "editor.tabSize": 2\n}\n'})
+    settings = editors.point_vscode(folder, environment).read_text()
+    assert json.loads(settings.replace("// mine", "")) == {
+        "python.defaultInterpreterPath": str(user.folder / "env/bin/python"),
+        "editor.tabSize": 2,
+    }
+    until((user.folder / "opened").exists)
+
+    index.publish(wheels.wheel("ipykernel", "1.0", {"ipykernel_launcher.py": "import toy; print(toy.VERSION)"}))
+    asyncio.run(editors.add_kernel(Job(find_sources(None, None, True), ignore), folder, environment, "toy"))
+    assert user.run(program=json.loads(next(user.home.rglob("kernel.json")).read_text())["argv"]).out == "2.0\n"
+
+
+def test_no_machine_drops_out_of_the_table(ask, user):
+    good = {"status": "ready", "host": "<b>one", "build": "cu126", "accelerators": ["A40", "A40"]}
+    write_files(user.place / "reports", {"one.json": json.dumps(good), "two.json": "ssh: timed out"})
+    rows = ask("table", "reports", "--json", "-o", "lab.html").json["machines"]
+    assert [(row["machine"], row["accelerator"], row["status"]) for row in rows] == [
+        ("<b>one", "2 × A40", "ready"),
+        ("two", None, "invalid"),
+    ]
+    assert "&lt;b&gt;one" in (user.place / "lab.html").read_text()

@@ -1,0 +1,50 @@
+"""The model-labelled reference cases, which are kept outside this repository."""
+
+import json
+
+import pytest
+
+from backends.diagnose.causes import diagnose
+from backends.diagnose.scan import chunks_of
+from backends.hardware.described import read_description
+from tests.support.user import ROOT
+
+CASES = ROOT.parent / "shared" / "cases"
+pytestmark = pytest.mark.skipif(not CASES.is_dir(), reason="the reference cases are not beside this checkout")
+
+
+def cases(name):
+    listed = json.loads((CASES / name).read_text()) if CASES.is_dir() else {"absent": None}
+    listed = listed if isinstance(listed, dict) else {case["id"]: case for case in listed}
+    return pytest.mark.parametrize(("id", "case"), listed.items(), ids=list(listed))
+
+
+@cases("machines/expected.json")
+def test_machine(id, case):
+    machine = read_description(str(CASES / "machines" / f"{id}.txt"))
+    assert len(machine.accelerators) == len(case["devices"])
+    for card, expected in zip(machine.accelerators, case["devices"], strict=True):
+        assert (expected.get("name_contains") or "") in (card.name or "")
+        for key in ("vendor", "arch", "memory_mib"):
+            assert expected.get(key) in (None, getattr(card, key))
+    assert case["driver"] in (None, *machine.drivers.values())
+    assert case["problem"] in ([problem.id for problem in machine.problems] or [None])
+
+
+@cases("builds.json")
+def test_build(ask, user, id, case):
+    (user.place / "machine.json").write_text(json.dumps(case["machine"]))
+    pin = ["--pin", case["pin"]] if case["pin"] else []
+    arguments = ["plan", case["project"], "--machine", "machine.json", "--no-index-only", "--json", *pin]
+    planned = ask(*arguments, code=0 if case["acceptable"] else 3)
+    assert planned.json["build"] in (case["acceptable"] or [None])
+    for key in ("packages", "env"):
+        assert case.get(key, {}).items() <= planned.json[key].items()
+    assert case.get("warns") in (None, *planned.ids("warnings"))
+
+
+@cases("logs/expected.json")
+def test_log(id, case):
+    with (CASES / "logs" / f"{id}.log").open("rb") as file:
+        causes = [problem.id for problem in diagnose(chunks_of(file)).problems]
+    assert (causes or ["none"])[0] in (case["cause"], *case["also_ok"])
