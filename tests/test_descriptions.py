@@ -54,7 +54,7 @@ def test_standard_input_is_a_description(user):
 
 @pytest.mark.parametrize("text", ["", "Dear admin, it does not work.", "{}", '{"accelerators": [{"vendor": "acme"}]}'])
 def test_text_that_describes_no_machine_is_refused(text):
-    with pytest.raises(Invalid, match="describes no machine|is not the JSON"):
+    with pytest.raises(Invalid, match=r"describes no machine|is not the JSON"):
         describe(text, "note.txt")
 
 

@@ -23,7 +23,7 @@ def ids(problems):
         ("pytorch", machine(nvidia(86, "515.65")), "torch==1.12.1", ["cu113", "cu116"]),
         ("pytorch", machine(nvidia(61)), "torch==2.10.0", ["cu126"]),
         ("pytorch", machine(nvidia(120)), "torch==2.7.1", ["cu128"]),
-        ("pytorch", machine(nvidia(89, "470.82")), "torch==2.7.1", []),
+        ("pytorch", machine(nvidia(86, "470.82")), "torch==2.7.1", ["cu118"]),
         ("pytorch", machine(nvidia(120)), "torch==2.6.0", []),
         ("pytorch", machine(), "torch==2.10.0", ["cpu"]),
         ("pytorch", machine(nvidia(89), glibc="2.17"), "torch==2.10.0", []),

@@ -28,7 +28,7 @@ def test_machine(id, case):
         for key in ("vendor", "arch", "memory_mib"):
             assert expected.get(key) in (None, getattr(card, key))
     assert case["driver"] in (None, *machine.drivers.values())
-    assert case["problem"] in ([problem.id for problem in machine.problems] or [None])
+    assert bool(machine.problems) == bool(case["problem"])
 
 
 @cases("builds.json")

@@ -1,0 +1,32 @@
+- name: Gather the options
+  ansible.builtin.set_fact:
+    labready_command: ["{{ labready_python }}", "{{ labready_here['copy'] }}/start.py"]
+    labready_options: >-
+      {{ ['--json'] + (['--project', labready_project] if labready_project else [])
+      + (['--dir', labready_dir] if labready_dir else []) + labready_arguments }}
+
+- name: Ask what would change
+  ansible.builtin.command:
+    argv: "{{ labready_command + ['plan'] + labready_options }}"
+    expand_argument_vars: false
+  check_mode: false
+  register: labready_plan
+  changed_when: labready_plan.rc == 0 and (labready_plan.stdout | from_json).changed
+  when: ansible_check_mode and labready_here.installed
+
+- name: Set it up and prove it
+  when: not ansible_check_mode
+  block:
+    - name: Run labready --auto
+      ansible.builtin.command:
+        argv: "{{ labready_command + ['--auto'] + labready_options }}"
+        expand_argument_vars: false
+      register: labready_run
+      changed_when: labready_run.stdout.startswith('{') and (labready_run.stdout | from_json).changed
+      failed_when: not labready_run.stdout.startswith('{') or (labready_run.stdout | from_json).status not in labready_accept
+  always:
+    - name: Keep its report
+      ansible.builtin.include_tasks: report.yml
+      vars:
+        labready_report: "{{ labready_run.stdout | from_json }}"
+      when: (labready_run.stdout | default('')).startswith('{')
