@@ -24,8 +24,8 @@ class InstallPage(Page):
         super().__init__(state)
         self.log = LogView()
         self.log.setMinimumHeight(110)
-        self.frame.insertWidget(2, self.log, 1)
-        self.frame.setStretch(1, 2)
+        self.frame.insertWidget(2, self.log, 2)
+        self.frame.setStretch(1, 3)
 
     def initializePage(self) -> None:
         self.introduce(

@@ -63,6 +63,13 @@ QFrame[role="card"][tone="warn"] {{ border-color: {c.warn}; }}
 QFrame[role="card"][tone="bad"] {{ border-color: {c.bad}; }}
 QFrame[role="card"][tone="chosen"] {{ border-color: {c.accent}; }}
 QScrollArea {{ border: none; }}
+QScrollBar {{ background: transparent; }}
+QScrollBar:vertical {{ width: 12px; }}
+QScrollBar:horizontal {{ height: 12px; }}
+QScrollBar::handle {{ background: {c.muted}; border-radius: 3px; margin: 3px; min-width: 6px; min-height: 6px; }}
+QScrollBar::handle:vertical {{ min-height: 28px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QPushButton {{ background: {c.card}; border: 1px solid {c.line}; border-radius: 6px; padding: 6px 14px; }}
 QPushButton:hover {{ border-color: {c.accent}; }}
 QPushButton[role="main"] {{ background: {c.accent}; border-color: {c.accent}; color: {c.on_accent}; font-weight: 600; }}

@@ -118,7 +118,7 @@ class WelcomePage(Page):
             )
         )
 
-    def _jump(self, step: Step, job: Job) -> None:
+    def jump(self, step: Step, job: Job) -> None:
         self.state.report = None
         self.state.job, self.state.verification = (job, None) if step == Step.INSTALL else (None, job)
         self._next = step
@@ -128,18 +128,18 @@ class WelcomePage(Page):
     def _verify(self, folder: str) -> None:
         from backends.engine.examine import verify_folder
 
-        self._jump(Step.VERIFY, partial(verify_folder, folder))
+        self.jump(Step.VERIFY, partial(verify_folder, folder))
 
     def _repair(self, folder: str) -> None:
         from backends.engine.setup import repair
 
-        self._jump(Step.INSTALL, partial(repair, folder))
+        self.jump(Step.INSTALL, partial(repair, folder))
 
     def _check_other(self) -> None:
         from backends.engine.examine import verify_python
         from wizard_pages.dialogs import EnvironmentDialog
 
-        EnvironmentDialog(self, lambda path: self._jump(Step.VERIFY, partial(verify_python, path))).open()
+        EnvironmentDialog(self, lambda path: self.jump(Step.VERIFY, partial(verify_python, path))).open()
 
     def _diagnose(self) -> None:
         from wizard_pages.dialogs import DiagnoseDialog

@@ -68,7 +68,7 @@ def _is_published(file: DataFile, path: Path, stamps: dict[str, Stamp]) -> bool:
 
 
 def _absent(file: DataFile, path: Path, cause: Problem | None = None) -> Problem:
-    summary = _("{title} is not at {path}.").format(title=_(file.title), path=path)
+    summary = _("{title}: not found at {path}.").format(title=_(file.title), path=path)
     if cause:
         return Problem("data-missing", f"{summary} {cause.summary}", cause.fix, cause.evidence)
     return Problem(

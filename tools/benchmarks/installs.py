@@ -1,0 +1,97 @@
+"""Installing, verifying and rerunning, beside pip, uv and the bare framework."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.request import urlopen
+
+from backends.install import lockfile
+from backends.install.uv import uv_program
+from tools.benchmarks.bench import LABREADY, ROOT, Bench, row
+
+KERNEL = "import jax, numpy; jax.jit(lambda x: x * 3 + 1)(numpy.ones(4096, 'float32')).block_until_ready()"
+
+
+def _auto(project: str) -> list[str]:
+    return [*LABREADY, "--auto", "--project", project, "--dir", "project", "--device", "cpu"]
+
+
+def _from_nothing(bench: Bench, project: str) -> tuple[float, float]:
+    """The seconds until verification starts, and until the end. It leaves the pins in pins.txt."""
+    bench.empty("project", "bare")
+    started, installed_s = time.perf_counter(), 0.0
+    with subprocess.Popen(_auto(project), env=bench.env, cwd=bench.place, stdout=subprocess.PIPE, text=True) as run:
+        for line in run.stdout or ():
+            if re.fullmatch(r"\[\d+/\d+\] Prove that it runs\n", line):
+                installed_s = time.perf_counter() - started
+    whole_s = time.perf_counter() - started
+    if run.returncode not in (0, 4):
+        sys.exit(f"{project} was not proven")
+    bench.output([*LABREADY, "export", "project"])
+    (bench.place / "project/requirements.txt").replace(bench.place / "pins.txt")
+    return installed_s, whole_s
+
+
+def _base_python(bench: Bench) -> Path:
+    return (bench.place / "project/env/bin/python").resolve()
+
+
+def _bare_uv(bench: Bench, python: Path) -> float:
+    bench.empty("bare")
+    install = [uv_program(), "pip", "install", "--python", "bare", "-r", "pins.txt"]
+    return bench.seconds([uv_program(), "venv", "--python", python, "bare"], install)
+
+
+def _link(bench: Bench) -> None:
+    files = [package.files[0] for package in lockfile.read(bench.place / "project/pylock.toml").from_index]
+    started, size = time.perf_counter(), 0
+    with urlopen(max(files, key=lambda file: file.size or 0).address) as response:
+        while chunk := response.read(1 << 20):
+            size += len(chunk)
+    print(
+        f"| The link, on one connection | {size / 1e6 / (time.perf_counter() - started):.0f} MB/s | | | |", flush=True
+    )
+
+
+def _ppo_alone(bench: Bench) -> list[str | Path]:
+    check = [str(ROOT / "resources/recipes/evorl/evorl_checks.py"), "evorl-ppo", None, 900]
+    request = {"mark": "", "device": "cpu", "count": 1, "values": {}, "data": {}, "tasks": [check]}
+    request |= {"source": str(bench.place / "project/src"), "scratch": str(bench.place)}
+    (bench.place / "request.json").write_text(json.dumps(request))
+    command: list[str | Path] = ["project/env/bin/python", ROOT / "resources/checks/runner.py", "request.json"]
+    if '"passed"' not in bench.output(command):
+        sys.exit("the PPO proof failed")
+    return command
+
+
+def evorl(bench: Bench) -> None:
+    install, whole, uv, pip = [], [], [], []
+    for _round in range(bench.rounds):
+        installed_s, whole_s = _from_nothing(bench, "evorl")
+        install.append(installed_s)
+        whole.append(whole_s)
+        uv.append(_bare_uv(bench, _base_python(bench)))
+        bench.empty("bare")
+        pip.append(
+            bench.seconds([_base_python(bench), "-m", "venv", "bare"], ["bare/bin/pip", "install", "-r", "pins.txt"])
+        )
+    _link(bench)
+    row("`evorl`, empty cache to proven", whole, "venv and pip, no proof", pip, "0.8")
+    row("Its install part", install, "bare uv", uv, "1.15")
+    verify, ppo = bench.in_turns(bench.rounds, [*LABREADY, "verify", "project"], _ppo_alone(bench))
+    row("Its whole verification", verify, "the PPO proof alone", ppo, "1.3")
+    rerun, kernel = bench.in_turns(5 * bench.rounds, _auto("evorl"), ["project/env/bin/python", "-c", KERNEL])
+    row("A rerun with nothing to do", rerun, "import jax, one kernel", kernel, "2")
+
+
+def lewm(bench: Bench) -> None:
+    install, uv = [], []
+    for _round in range(bench.rounds):
+        install.append(_from_nothing(bench, "lewm")[0])
+        python = _base_python(bench)
+        bench.empty("project")
+        uv.append(_bare_uv(bench, python))
+    row("The install part of `lewm`", install, "bare uv", uv, "1.25")

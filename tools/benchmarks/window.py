@@ -1,0 +1,100 @@
+"""Start-up, and the window under a flood of output."""
+
+import asyncio
+import json
+import sys
+import time
+from pathlib import Path
+
+from tools.benchmarks.bench import LABREADY, ROOT, Bench, row
+
+EMPTY_WIZARD = """
+import os
+from PySide6.QtWidgets import QApplication, QWizard, QWizardPage
+class Empty(QWizard):
+    def paintEvent(self, event):
+        os._exit(0)
+application, wizard = QApplication([]), Empty()
+wizard.addPage(QWizardPage())
+wizard.show()
+application.exec()
+"""
+IMPORTING = f"import os, sys; sys.path.insert(0, {str(ROOT)!r})\n"
+UNTIL_PAINTED = """
+import labready, wizard_pages.wizard
+wizard_pages.wizard.Wizard.load_rest = lambda self: os._exit(0)  # the first thing after the first paint
+labready.main()
+"""
+
+
+def start_up(bench: Bench) -> None:
+    card = {"vendor": "nvidia", "name": "GeForce RTX 4090", "arch": "sm_89", "driver": "580.95.05"}
+    (bench.place / "machine.json").write_text(json.dumps({"os": "linux", "arch": "x86_64", "accelerators": [card]}))
+    commands = {
+        "Launch to the first painted page": [sys.executable, "-c", IMPORTING + UNTIL_PAINTED],
+        "`detect --json`": [*LABREADY, "detect", "--json"],
+        "`plan pytorch --machine`": [*LABREADY, "plan", "pytorch", "--machine", "machine.json", "--json"],
+    }
+    empty, *ours = bench.in_turns(5 * bench.rounds, [sys.executable, "-c", EMPTY_WIZARD], *commands.values())
+    for what, times in zip(commands, ours, strict=True):
+        row(what, times, "an empty QWizard", empty, "2")
+
+
+def flood(bench: Bench) -> None:
+    for count in (100_000, 1_000_000):
+        code = f"{IMPORTING}from tools.benchmarks.window import flooded; flooded({count})"
+        runs = [json.loads(bench.output([sys.executable, "-c", code])) for _round in range(bench.rounds)]
+        stall_ms, growth_mb = (max(run[key] for run in runs) for key in ("stall_ms", "growth_mb"))
+        figures = (
+            f"longest stall {stall_ms:.0f} ms; {growth_mb:.0f} MB more; {min(run['logged'] for run in runs):,} logged"
+        )
+        print(f"| A child prints {count:,} lines | {figures} | | | 50 ms; 50 MB; all |", flush=True)
+
+
+def flooded(count: int) -> None:
+    import psutil
+    import qasync
+    from PySide6.QtWidgets import QApplication
+
+    from backends.engine.running import logged
+    from backends.events import Sink
+    from backends.folder.layout import Folder
+    from backends.install.job import Job
+    from backends.report import Report
+    from backends.system.sources import Sources
+    from wizard_pages import theme
+    from wizard_pages.page import Step
+    from wizard_pages.state import State
+    from wizard_pages.wizard import Wizard
+
+    report, state, own = Report(status="cancelled"), State({}), psutil.Process()
+    noisy = f"for number in range({count}): print('Compiling source file', number, 'of a very long build')"
+
+    async def job(sink: Sink) -> Report:
+        await asyncio.sleep(0.5)
+        with logged(Folder(Path.cwd()), report, sink) as both:
+            await Job(Sources(), both).run([sys.executable, "-c", noisy])
+        await asyncio.sleep(0.2)
+        return report
+
+    async def watch() -> None:
+        await asyncio.sleep(1)
+        wizard.welcome.jump(Step.INSTALL, job)
+        await asyncio.sleep(0.3)
+        before = highest = own.memory_info().rss
+        stall_s = 0.0
+        while state.report is None:
+            asked = time.perf_counter()
+            await asyncio.sleep(0.002)
+            stall_s, highest = max(stall_s, time.perf_counter() - asked), max(highest, own.memory_info().rss)
+        with open(report.log or "") as file:
+            lines = sum(line.startswith("Compiling") for line in file)
+        print(json.dumps({"stall_ms": stall_s * 1000, "growth_mb": (highest - before) / 1e6, "logged": lines}))
+
+    application = QApplication([])
+    theme.follow_system(application)
+    wizard = Wizard(state)
+    with qasync.QEventLoop(application) as loop:
+        asyncio.set_event_loop(loop)
+        wizard.show()
+        loop.run_until_complete(watch())
