@@ -36,6 +36,10 @@ def translate(text: str) -> str:
     return CHINESE[text] if language.startswith("zh") else text
 
 
+def index_only() -> bool:
+    return "--index-only" in sys.argv or os.environ.get("LABREADY_INDEX_ONLY", "").lower() in ("1", "true", "yes")
+
+
 def has_display() -> bool:
     return sys.platform != "linux" or any(
         os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
@@ -45,18 +49,8 @@ def has_display() -> bool:
 def dialog_commands(text: str, progress: bool) -> "list[list[str]]":
     """By whatever the desktop has. The text is an argument, never part of a script."""
     if sys.platform == "darwin":
-        return [
-            [
-                "osascript",
-                "-e",
-                "on run words",
-                "-e",
-                'display alert "labready" message item 1 of words',
-                "-e",
-                "end run",
-                text,
-            ]
-        ]
+        script = ["-e", "on run given", "-e", 'display alert "labready" message item 1 of given', "-e", "end run"]
+        return [["osascript", *script, text]]
     if progress:
         first = [["zenity", "--progress", "--pulsate", "--no-cancel", "--title=labready", "--text=" + text]]
     else:
@@ -117,7 +111,7 @@ def call(command: "list[str]", log: str, echo: bool = True, cwd: "str | None" = 
     env = {name: value for name, value in os.environ.items() if name not in dropped}
     if not env.get("SSL_CERT_FILE"):
         env["UV_SYSTEM_CERTS"] = "1"
-    if env.get("LABREADY_INDEX_ONLY") or "--index-only" in sys.argv:
+    if index_only():
         env["UV_PYTHON_DOWNLOADS"] = "never"
     child = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, cwd=cwd
@@ -136,7 +130,7 @@ def find_pip(scratch: str, log: str) -> "list[str]":
     if call([sys.executable, "-m", "venv", os.path.join(scratch, "venv")], log, echo=False):
         return [program(os.path.join(scratch, "venv"), "python"), "-m", "pip"]
     try:
-        if not os.environ.get("LABREADY_INDEX_ONLY") and "--index-only" not in sys.argv:
+        if not index_only():
             from urllib.request import urlopen
 
             with urlopen(PIP_APPLICATION, timeout=20) as response, open(os.path.join(scratch, "pip.pyz"), "wb") as file:
@@ -158,8 +152,8 @@ def find_pip(scratch: str, log: str) -> "list[str]":
 
 
 def chosen_index(pip: "list[str]") -> str:
-    """The index of --index-url or of pip's settings, which uv does not read."""
-    if "--index-url" in sys.argv[:-1] and os.environ.get("LABREADY_INDEX_ONLY", "--index-only" in sys.argv):
+    """That of pip's settings, which uv does not read; or of --index-url, where no other may be contacted."""
+    if "--index-url" in sys.argv[:-1] and index_only():
         asked = sys.argv[sys.argv.index("--index-url") + 1]
         if asked.startswith("http"):
             return asked
@@ -170,56 +164,38 @@ def chosen_index(pip: "list[str]") -> str:
     return found[0] if found else ""
 
 
+def fetch_uv(scratch: str, log: str) -> "str | None":
+    pip = find_pip(scratch, log)
+    index = chosen_index(pip)
+    if index:  # in variables, since an address may hold a password
+        os.environ["PIP_INDEX_URL"] = index
+        os.environ.setdefault("UV_DEFAULT_INDEX", index)
+    target = os.path.join(scratch, "uv")
+    options = ["--quiet", "--disable-pip-version-check", "--only-binary=:all:", "--target", target]
+    call([*pip, "install", *options, "uv"], log, echo=False)
+    return shutil.which("uv", path=os.pathsep.join(os.path.join(target, name) for name in ("bin", "Scripts")))
+
+
 def install(home: str, extras: str, window: bool, log: str) -> None:
+    python = getattr(sys, "_base_executable", sys.executable) if sys.version_info[:2] >= (3, 10) else ">=3.10"
+    create = ["venv", "--quiet", "--allow-existing", "--no-project", "--python", python, home]
+    fill = ["pip", "install", "--python", program(home, "python"), "--editable", HERE + extras]
     with tempfile.TemporaryDirectory(dir=os.path.dirname(home)) as scratch:
-        pip = find_pip(scratch, log)
-        index = chosen_index(pip)
-        if index:  # in variables, since an address may hold a password
-            os.environ["PIP_INDEX_URL"] = index
-            os.environ.setdefault("UV_DEFAULT_INDEX", index)
-        fetched = call(
-            [
-                *pip,
-                "install",
-                "--quiet",
-                "--disable-pip-version-check",
-                "--only-binary=:all:",
-                "--target",
-                scratch + "/uv",
-                "uv",
-            ],
-            log,
-            echo=False,
-        )
-        uv = shutil.which("uv", path=os.pathsep.join(os.path.join(scratch, "uv", name) for name in ("bin", "Scripts")))
-        with open(os.path.join(scratch, "excludes.txt"), "w") as file:
-            file.write("" if window else "\n".join(WINDOW_ONLY))
-        python = getattr(sys, "_base_executable", sys.executable) if sys.version_info[:2] >= (3, 10) else ">=3.10"
-        steps = [
-            ["venv", "--quiet", "--allow-existing", "--no-project", "--python", python, home],
-            [
-                "pip",
-                "install",
-                "--python",
-                program(home, "python"),
-                "--excludes",
-                "excludes.txt",
-                "--editable",
-                HERE + extras,
-            ],
-        ]
-        if not (fetched and uv and all(call([uv, *step], log, cwd=scratch) for step in steps)):
-            with open(log, "rb") as file_:
-                end = file_.read()[-600:].decode("utf-8", "replace")
+        if not window:
+            with open(os.path.join(scratch, "excludes.txt"), "w") as excludes:
+                excludes.write("\n".join(WINDOW_ONLY))
+            fill += ["--excludes", "excludes.txt"]
+        uv = fetch_uv(scratch, log)
+        if not (uv and all(call([uv, *step], log, cwd=scratch) for step in (create, fill))):
+            with open(log, "rb") as file:
+                end = file.read()[-600:].decode("utf-8", "replace")
             raise Trouble(translate("labready could not be prepared. The log is {log}.").format(log=log) + "\n\n" + end)
 
 
 def prepare(extras: str = "", window: bool = True, dialog: bool = False) -> str:
     """Returns the folder of an environment that holds labready. It is not in the checkout, which may be read-only."""
-    key = hashlib.sha256(os.fsencode(HERE + extras + platform.machine() + "".join(platform.libc_ver()))).hexdigest()[
-        :12
-    ]
-    home = os.path.join(data_folder(), "app-" + key)
+    place = os.fsencode(HERE + extras + platform.machine() + "".join(platform.libc_ver()))
+    home = os.path.join(data_folder(), "app-" + hashlib.sha256(place).hexdigest()[:12])
     with open(os.path.join(HERE, "pyproject.toml"), "rb") as file:
         wanted = os.path.join(home, "holds-" + hashlib.sha256(file.read()).hexdigest()[:12])
     stamps = [wanted + "-window"] + ([] if window else [wanted])

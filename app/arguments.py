@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 
 from backends.i18n import LANGUAGES, N_, _
 from backends.problems import invalid, suggestion
+from backends.report import DEVICES
 
-_DEVICES = ("auto", "cpu", "cuda", "rocm", "xpu", "mps", "npu")
 CHOICE_NAMES = (
     *("project", "folder", "device", "gpus", "pins", "python", "installer", "env_kind", "source", "with_data"),
     *("data_dir", "index_url", "mirror", "index_only", "options", "lock", "bundle"),
@@ -55,7 +55,7 @@ def _port(text: str) -> int:
 def _add_choices(parser: argparse.ArgumentParser) -> None:
     add, switch = parser.add_argument, argparse.BooleanOptionalAction
     add("--dir", dest="folder", metavar="DIR", help=_("the project folder; ~/labready/PROJECT unless given"))
-    add("--device", choices=_DEVICES, type=str.lower, help=_("where the project is to run"))
+    add("--device", choices=DEVICES, type=str.lower, help=_("where the project is to run"))
     add("--gpu", dest="gpus", metavar="N", type=int, action="append", help=_("use this accelerator; repeatable"))
     add(
         "--pin",
@@ -122,7 +122,7 @@ def _add_own(command: str, parser: argparse.ArgumentParser) -> None:
         add("--from", dest="description", metavar="FILE|-", help=_("read pasted tool output"))
     elif command == "verify":
         add("--python", metavar="PATH", help=_("examine this interpreter's environment, without changing it"))
-        add("--device", choices=_DEVICES, type=str.lower, default="auto", help=_("where the project is to run"))
+        add("--device", choices=DEVICES, type=str.lower, default="auto", help=_("where the project is to run"))
         add("--report", metavar="FILE", help=_("also write the report as HTML"))
     elif command == "diagnose":
         add("file", nargs="?", default="-", metavar="FILE|-")

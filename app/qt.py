@@ -49,13 +49,10 @@ def show_error(wizard: Wizard, error: BaseException) -> None:
     from backends.engine.running import os_problem
     from backends.system.crash import record_crash
 
-    problem = (
-        error.problems[0]
-        if isinstance(error, Stop)
-        else os_problem(error)
-        if isinstance(error, OSError)
-        else record_crash(error)
-    )
+    if isinstance(error, Stop):
+        problem = error.problems[0]
+    else:
+        problem = os_problem(error) if isinstance(error, OSError) else record_crash(error)
     message(wizard, problem.summary, f"{problem.evidence or ''}\n\n{problem.fix}".strip())
 
 

@@ -2,11 +2,15 @@
 
 import sys
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from app.arguments import given_choices
 from backends.i18n import _
 from backends.problems import Blocked, Problem, Stop, invalid
 from start import has_display, show_dialog
+
+if TYPE_CHECKING:
+    from wizard_pages.state import State
 
 
 def _use_auto() -> str:
@@ -28,6 +32,31 @@ def _require_libraries() -> None:
         raise Blocked(*absent(lacking, read_platform(Path("/"))))
 
 
+def _first_answers(arguments: Namespace) -> "State":
+    """Each part of the engine is imported only if there is something for it to read: the first page waits for this."""
+    from backends.lab.locate import profile_path
+    from wizard_pages.state import State
+
+    state = State({}, yes=arguments.yes)
+    if given := given_choices(arguments):
+        from backends.choices import tidy
+
+        state.given = tidy(given)
+    if path := profile_path(arguments.profile):
+        from backends.lab.profile import read_profile
+
+        state.profile = read_profile(path)
+    if arguments.machine:
+        from backends.hardware.described import read_description
+
+        state.described = read_description(arguments.machine)
+    if name := state.given.get("project"):
+        from backends.recipes.load import load_project
+
+        load_project(state.profile.reference(name) if state.profile else name)
+    return state
+
+
 def _open(arguments: Namespace) -> int:
     if arguments.json:
         raise invalid(_("--json needs --auto or a command."), _use_auto())
@@ -39,20 +68,7 @@ def _open(arguments: Namespace) -> int:
     except ImportError as error:
         fix = _("Install labready with PySide6-Essentials and qasync.") + " " + _use_auto()
         raise Blocked(Problem("qt-missing", _("Qt could not be loaded."), fix, str(error))) from error
-    from backends.choices import tidy
-    from backends.lab.profile import find_profile
-    from wizard_pages.state import State
-
-    state = State(tidy(given_choices(arguments)), find_profile(arguments.profile), yes=arguments.yes)
-    if arguments.machine:
-        from backends.hardware.described import read_description
-
-        state.described = read_description(arguments.machine)
-    if name := state.given.get("project"):
-        from backends.recipes.load import load_project
-
-        load_project(state.profile.reference(name) if state.profile else name)
-    return run_wizard(state, _use_auto())
+    return run_wizard(_first_answers(arguments), _use_auto())
 
 
 def open_wizard(arguments: Namespace) -> int:

@@ -10,11 +10,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from backends.i18n import _
 from backends.problems import invalid, suggestion
+from backends.report import DeviceChoice
 from backends.system import credentials
 from backends.system.secrets import redact
 from backends.system.sources import mirror_names
 
-DEVICES = ("auto", "cpu", "cuda", "rocm", "xpu", "mps", "npu")
 PYTHON_VERSION = re.compile(r"(3\.\d{1,2})(\.\d+)?")
 
 Given = dict[str, Any]
@@ -24,7 +24,7 @@ Given = dict[str, Any]
 class Choices(Struct, kw_only=True):
     project: str
     folder: str = ""
-    device: Literal["auto", "cpu", "cuda", "rocm", "xpu", "mps", "npu"] = "auto"
+    device: DeviceChoice = "auto"
     gpus: list[int] = []
     pins: list[str] = []
     python: str = ""

@@ -1,12 +1,14 @@
 """What a job ends with."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from backends.i18n import _
 from backends.problems import Problem, Stop
 
+DeviceChoice = Literal["auto", "cpu", "cuda", "rocm", "xpu", "mps", "npu"]
+DEVICES: tuple[str, ...] = get_args(DeviceChoice)
 EXIT_CODES = {"ready": 0, "failed": 1, "invalid": 2, "blocked": 3, "incomplete": 4, "unverified": 5, "cancelled": 130}
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLineEdit, QWidget
 
-from backends.choices import DEVICES, PYTHON_VERSION, Choices, is_address, tidy
+from backends.choices import PYTHON_VERSION, Choices, is_address, tidy
 from backends.engine.request import settle
 from backends.i18n import _, size_text
 from backends.problems import Stop, invalid
 from backends.recipes.load import Project, load_project
-from backends.report import device_name
+from backends.report import DEVICES, device_name
 from backends.system import credentials
 from backends.system.text import expand_path
 from resources import table

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QButtonGroup, QRadioButton
 
-from backends.engine.prepare import draft
+from backends.engine.draft import draft
 from backends.engine.request import reference_of, settle
 from backends.i18n import _, size_text
 from backends.lab.profile import projects_on_offer

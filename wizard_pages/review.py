@@ -5,7 +5,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWizard
 
-from backends.engine.prepare import Prepared, prepare
+from backends.engine.draft import Prepared
+from backends.engine.prepare import prepare
 from backends.i18n import _, size_text
 from backends.lab.profile import save_profile
 from backends.planning.model import Plan

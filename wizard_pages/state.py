@@ -9,7 +9,7 @@ from backends.events import Event
 from backends.report import Report
 
 if TYPE_CHECKING:  # the engine is imported after the first page is painted
-    from backends.engine.prepare import Prepared
+    from backends.engine.draft import Prepared
     from backends.engine.request import Request
     from backends.hardware.machine import Machine
     from backends.lab.profile import Profile
@@ -57,10 +57,6 @@ class State:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             task.get_loop().call_exception_handler({"message": "unexpected error", "exception": error})
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._tasks)
 
     async def stop_all(self) -> None:
         """Returns once their children are gone."""

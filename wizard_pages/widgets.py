@@ -144,14 +144,10 @@ class Mark(QWidget):
         super().__init__()
         self.state, self.at_top, self._turn = state, at_top, 0
         self.setFixedSize(size, size)
-        self._timer = QTimer(self, interval=60)
-        self._timer.timeout.connect(self._spin)
-        self.set_state(state)
-
-    def set_state(self, state: str) -> None:
-        self.state = state
-        self._timer.start() if state == "running" else self._timer.stop()
-        self.update()
+        if state == "running":
+            self._timer = QTimer(self, interval=60)
+            self._timer.timeout.connect(self._spin)
+            self._timer.start()
 
     def _spin(self) -> None:
         self._turn -= 20

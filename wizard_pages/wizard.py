@@ -1,6 +1,6 @@
 """Orders the pages, and decides what closing the window means."""
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon, QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import QApplication, QPushButton, QScrollBar, QWizard
 
@@ -16,9 +16,6 @@ _Button = QWizard.WizardButton
 
 
 class Wizard(QWizard):
-    painted = Signal()
-    """The first page is on the screen."""
-
     def __init__(self, state: State) -> None:
         super().__init__()
         self.state, self._was_painted = state, False
@@ -46,7 +43,6 @@ class Wizard(QWizard):
         super().paintEvent(event)
         if not self._was_painted:
             self._was_painted = True
-            self.painted.emit()
             QTimer.singleShot(0, self, self.load_rest)
 
     def load_rest(self) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from backends.engine.prepare import Prepared, overlays_of, python_version
+from backends.engine.draft import Prepared, overlays_of, python_version
 from backends.engine.running import step
 from backends.folder import activation
 from backends.folder.layout import Folder
@@ -182,18 +182,11 @@ class Building:
         origin.options, origin.overlays = plan.choices.options, environment.overlays
         if checkout:
             await source.note_state(origin, checkout.path, self.folder, self.record)
-        if (wanted := self.prepared.lock) and (wanted.origin.commit, wanted.origin.overlays) != (
-            origin.commit,
-            origin.overlays,
-        ):
-            summary = _("The project's code is not that of the lock (commit {commit}).").format(
-                commit=wanted.origin.commit[:12] or "?"
-            )
-            self.warnings += (
-                [Problem("lock-not-exact", summary, _("Check that commit out, and run it again."))]
-                if wanted.origin.project
-                else []
-            )
+        wanted = self.prepared.lock.origin if self.prepared.lock else origin
+        if wanted.project and (wanted.commit, wanted.overlays) != (origin.commit, origin.overlays):
+            summary = _("The project's code is not that of the lock (commit {commit}).")
+            fix = _("Check that commit out, and run it again.")
+            self.warnings.append(Problem("lock-not-exact", summary.format(commit=wanted.commit[:12] or "?"), fix))
         lockfile.write(self.folder.home_of(environment.id) / "pylock.toml", self.lock.packages, origin)
 
     def _save_edits(self, old: Environment) -> None:

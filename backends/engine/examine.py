@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from backends.choices import Choices
-from backends.engine.prepare import overlays_of
+from backends.engine.draft import overlays_of
 from backends.engine.request import recorded_project
 from backends.engine.running import logged, reporting, step
 from backends.events import Sink, Step, StepsPlanned
@@ -42,10 +42,9 @@ def setup_of(project: Project, environment: Environment) -> Layer:
 
 def _cards(machine: Machine, device: str) -> list[Accelerator]:
     """Those that this process would be given. With none in sight the checks still run, and say why they fail."""
+    choices = msgspec.convert({"project": "", "device": device}, Choices)
     with suppress(Blocked):
-        return devices.targets(machine, msgspec.convert({"project": "", "device": device}, Choices), [device], False)[
-            0
-        ].gpus
+        return devices.targets(machine, choices, [device], False)[0].gpus
     return []
 
 

@@ -11,11 +11,10 @@ from backends.i18n import _
 from backends.install import data
 from backends.problems import Blocked, invalid
 from backends.service import control
+from backends.service.ports import LOOPBACK
 
 
-async def serve(
-    action: str, path: str, sink: Sink, host: str = control.LOOPBACK, port: int | None = None
-) -> control.Status:
+async def serve(action: str, path: str, sink: Sink, host: str = LOOPBACK, port: int | None = None) -> control.Status:
     folder = folder_at(path)
     record = folder.require()
     environment = require_current(folder, record)

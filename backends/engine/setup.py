@@ -10,7 +10,8 @@ import msgspec
 from backends.choices import differing
 from backends.engine import examine
 from backends.engine.build import Building, empty_environment
-from backends.engine.prepare import Prepared, is_intact, overlays_of, prepare
+from backends.engine.draft import Prepared, is_intact, overlays_of
+from backends.engine.prepare import prepare
 from backends.engine.request import Request, kept_recipe
 from backends.engine.running import logged, reporting, step
 from backends.events import Note, Sink, StepFinished, StepsPlanned

@@ -104,7 +104,10 @@ def find_damage(
             except OSError:
                 damage.gone[path] = package.name
                 continue
-            matched.add(path) if same else damage.edited.setdefault(path, package.name)
+            if same:
+                matched.add(path)
+            else:
+                damage.edited.setdefault(path, package.name)
     damage.edited = {path: name for path, name in damage.edited.items() if path not in matched}
     for path, expected in overlays.items():
         if not os.path.isfile(path):

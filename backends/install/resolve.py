@@ -71,10 +71,13 @@ def uv_for(plan: Plan, uv: Uv) -> Uv:
     indexes = indexes_of(sources, local_last_resort=plan.project.built_in)
     if build.index_flavour and not sources.offline:
         indexes.append({"name": "pytorch", "url": sources.torch_index(build.index_flavour), "explicit": True})
+    # Told, not asked: asking starts a build, which is slow, and for a source build needs torch to be there first.
+    told = [pin.split("==") for pin in plan.setup.standalone] + [
+        [one.package, one.version] for one in plan.setup.builds
+    ]
     settings: dict[str, Any] = {
         "extra-build-dependencies": plan.setup.build_requirements,
-        # Told, not asked: asking would start the very build that needs torch to be there first.
-        "dependency-metadata": [{"name": one.package, "version": one.version} for one in plan.setup.builds],
+        "dependency-metadata": [{"name": name, "version": version} for name, version in told],
         "find-links": [] if sources.offline else build.find_links,
     }
     return Uv(uv.job, indexes, settings)

@@ -72,9 +72,7 @@ def at_path(package: Package, path: Path) -> Package:
     )
 
 
-def discard_damaged(packages: list[Package]) -> bool:
-    paths = [(cached_path(package.files[0]), package.files[0].sha256) for package in packages]
-    damaged = [path for path, sha256 in paths if path.exists() and sha256_of(path) != sha256]
-    for path in damaged:
-        path.unlink()
-    return bool(damaged)
+def discard_damaged(packages: list[Package]) -> None:
+    for file in (package.files[0] for package in packages):
+        if (path := cached_path(file)).exists() and sha256_of(path) != file.sha256:
+            path.unlink()

@@ -1,7 +1,6 @@
 """lab.toml: what a lab decides once for all its members. docs/lab.md describes each key."""
 
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,19 +11,20 @@ from msgspec import Struct
 from backends.choices import Choices, Given, differing, is_address, layered, tidy
 from backends.folder.layout import default_folder
 from backends.i18n import _
+from backends.lab.locate import profile_path
 from backends.problems import Invalid, suggestion
 from backends.recipes.load import Project, built_in_names, is_path, load_project
+from backends.report import DeviceChoice
 from backends.system import tomlfile
 from backends.system.files import write_atomic
 from backends.system.text import expand_path
 
-FILE_NAME = "lab.toml"
 _PATHS = ("folder", "data_dir", "lock", "source", "index_url", "python")
 
 
 class Settings(Struct, kw_only=True):
     folder: str | None = None
-    device: Literal["auto", "cpu", "cuda", "rocm", "xpu", "mps", "npu"] | None = None
+    device: DeviceChoice | None = None
     gpus: list[int] | None = None
     pins: list[str] | None = None
     python: str | None = None
@@ -108,27 +108,9 @@ def read_profile(path: Path) -> Profile:
     return Profile(path, lab)
 
 
-def search_folders() -> list[Path]:
-    """Beside the launcher, then the user's, then the system's."""
-    import platformdirs
-
-    launcher = os.environ.get("LABREADY_LAUNCHER_DIR") or (
-        getattr(sys, "frozen", False) and Path(sys.executable).parent
-    )
-    system = platformdirs.site_config_dir("labready", appauthor=False, multipath=True).split(os.pathsep)
-    folders = [launcher, platformdirs.user_config_dir("labready", appauthor=False), *system]
-    return [Path(folder) for folder in [*folders, os.name != "nt" and "/etc/labready"] if folder]
-
-
 def find_profile(named: str | None) -> Profile | None:
-    if named:
-        return read_profile(Path(os.path.abspath(os.path.expanduser(named))))
-    for folder in search_folders():
-        # Notepad adds .txt, and people add capitals.
-        found = sorted(folder.glob("[Ll][Aa][Bb].[Tt][Oo][Mm][Ll]*")) if os.path.isdir(folder) else []
-        if path := next((one for one in found if one.name.lower() in (FILE_NAME, f"{FILE_NAME}.txt")), None):
-            return read_profile(path)
-    return None
+    path = profile_path(named)
+    return read_profile(path) if path else None
 
 
 def projects_on_offer(profile: Profile | None) -> list[Project]:

@@ -177,6 +177,9 @@ def _layer_faults(project: Project, layer: Layer) -> Iterator[tuple[str, str, st
         except InvalidRequirement:
             cause = _("{text} is not a package requirement.").format(text=text)
             yield "requirements", cause, _("Write it like numpy==2.2.6 or numpy<2.")
+    for text in layer.standalone:
+        if not re.fullmatch(r"\w[\w.-]*==\d[\w.!+]*", text):
+            yield "standalone", _("{value} is not allowed here.").format(value=text), _("Write it as name==version.")
     for name in [*layer.env, *([*service.env, service.url_variable] if service else []), project.recipe.data_variable]:
         if name and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             yield "env", _("{value} is not allowed here.").format(value=name), _("Use letters, digits and underscores.")

@@ -115,6 +115,8 @@ class Layer(Struct, kw_only=True):
     replace: dict[str, str] = {}
     install_last: list[str] = []
     build_requirements: dict[str, list[str]] = {}
+    standalone: list[str] = []
+    """Pins of packages that come only as source and require nothing, so that resolving need not build them."""
     builds: list[SourceBuild] = []
     env: dict[str, str] = {}
     env_scripts: list[str] = []

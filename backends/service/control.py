@@ -1,10 +1,8 @@
 """Starts, asks and stops the service that a recipe describes."""
 
 import asyncio
-import ipaddress
 import json
 import os
-import socket
 import tempfile
 import time
 import uuid
@@ -20,16 +18,16 @@ from backends.folder import activation, usage
 from backends.folder.layout import Folder
 from backends.folder.record import Environment
 from backends.i18n import _, duration_text
-from backends.problems import Blocked, Failed, Problem, invalid
+from backends.problems import Blocked, Failed, Problem
 from backends.recipes.schema import Service
 from backends.recipes.template import fill
 from backends.service import state as states
+from backends.service.ports import LOOPBACK, accepts, choose_port, free_port, is_loopback, url_of
 from backends.service.state import Started, State
 from backends.system import process, tree
 from backends.system.environment import child_environment
 from backends.system.files import host_name, remove, write_atomic
 
-LOOPBACK = "127.0.0.1"
 _STOP_GRACE_S = 10
 
 
@@ -56,56 +54,12 @@ class Status(msgspec.Struct, kw_only=True):
         )
 
 
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        address = ipaddress.ip_address(host)
-        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-    return host == "localhost"
-
-
-def _bind(host: str, port: int) -> int:
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
-        if os.name != "nt":  # a port that a stopped service has just left is free
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((host, port))
-        return int(listener.getsockname()[1])
-
-
-def _free_port(service: Service, host: str, taken: list[int]) -> int:
-    low, high = service.avoid_ports or (0, 0)
-    for _try in range(200):
-        if (port := _bind(host, 0)) not in taken and not low <= port <= high:
-            return port
-    raise Blocked(
-        Problem("port-in-use", _("No free port was found."), _("Choose another port, or stop what listens on it."))
-    )
-
-
-def _choose_port(service: Service, host: str, asked: int | None) -> int:
-    try:
-        _bind(host, 0)
-    except OSError as error:
-        summary = _("{host} is not an address of this machine.").format(host=host)
-        raise invalid(summary, _("Use 0.0.0.0 for all its addresses, or leave --host out.")) from error
-    try:
-        return _bind(host, service.port if asked is None else asked)
-    except OSError as error:
-        if asked is None:
-            return _free_port(service, host, [])
-        summary = _("Port {port} cannot be used: {reason}.").format(port=asked, reason=error.strerror)
-        raise Blocked(Problem("port-in-use", summary, _("Choose another port, or stop what listens on it."))) from error
-
-
 def _filled(value: Any, values: dict[str, str]) -> Any:
     if isinstance(value, dict):
         return {key: _filled(item, values) for key, item in value.items()}
     if isinstance(value, list):
         return [_filled(item, values) for item in value]
     return fill(value, values) if isinstance(value, str) else value
-
-
-def _url(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 async def _answers(service: Service, state: State) -> dict[str, str] | None:
@@ -133,7 +87,7 @@ def _exposure(state: State) -> list[Problem]:
     for member in tree.members(state.mark, [one.pid for one in state.processes if states.is_running(one)]):
         with suppress(psutil.Error):
             listening = [one.laddr for one in member.net_connections("tcp") if one.status == psutil.CONN_LISTEN]
-            exposed |= {address.port for address in listening if not _is_loopback(address.ip)}
+            exposed |= {address.port for address in listening if not is_loopback(address.ip)}
     if not exposed:
         return []
     summary = _("The service listens beyond this machine (port {ports}) and has no authentication.")
@@ -174,7 +128,7 @@ async def start(
         if (
             known
             and (port is None or known.url.endswith(f":{port}"))
-            and (_is_loopback(host) or known.url != known.local_url or host in known.url)
+            and (is_loopback(host) or known.url != known.local_url or host in known.url)
         ):
             return before
         raise Blocked(
@@ -183,15 +137,15 @@ async def start(
             )
         )
     await stop(folder, service)
-    ports = {"port": _choose_port(service, host, port)}
+    ports = {"port": choose_port(service, host, port)}
     for name in service.more_ports:
-        ports[f"port.{name}"] = _free_port(service, LOOPBACK, list(ports.values()))
+        ports[f"port.{name}"] = free_port(service, LOOPBACK, list(ports.values()))
     everywhere = host in ("0.0.0.0", "::")
     state = State(
         host=host_name(),
         mark=f"service-{uuid.uuid4().hex}",
-        url=_url(host_name() if everywhere else host, ports["port"]),
-        local_url=_url(("::1" if host == "::" else LOOPBACK) if everywhere else host, ports["port"]),
+        url=url_of(host_name() if everywhere else host, ports["port"]),
+        local_url=url_of(("::1" if host == "::" else LOOPBACK) if everywhere else host, ports["port"]),
         # Short, because it will hold sockets, whose paths are limited to about 100 bytes.
         scratch=tempfile.mkdtemp(prefix="lr", dir="/tmp" if os.path.isdir("/tmp") else None),
     )
@@ -232,16 +186,10 @@ async def _launch(
         pid = process.start_detached([fill(word, values) for word in part.command], env=env, cwd=home, log=log)
         state.processes.append(Started(part.name, pid, states.identity_of(pid)))
         states.save(folder, state)
-        while part.wait_for_port and not _accepts(int(fill(part.wait_for_port, values))):
+        while part.wait_for_port and not accepts(int(fill(part.wait_for_port, values))):
             await _keep_waiting(home, service, state, deadline)
     while await _answers(service, state) is None:
         await _keep_waiting(home, service, state, deadline)
-
-
-def _accepts(port: int) -> bool:
-    with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=0.2):
-        return True
-    return False
 
 
 async def _keep_waiting(home: Path, service: Service, state: State, deadline: float) -> None:

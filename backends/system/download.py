@@ -9,6 +9,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
@@ -50,12 +51,18 @@ class _OwnHostAuth(httpx.Auth):
         yield request
 
 
+@cache
+def _context_of(bundle: str) -> ssl.SSLContext:
+    """Reading the certificates takes longer than a small request does."""
+    return ssl.create_default_context(cafile=bundle)
+
+
 def _trust(url: str, sources: Sources) -> ssl.SSLContext | bool:
     parts = urlsplit(url)
     if parts.hostname in sources.insecure_hosts or parts.netloc in sources.insecure_hosts:
         return False
     if bundle := sources.network.get("SSL_CERT_FILE"):
-        return ssl.create_default_context(cafile=bundle)
+        return _context_of(bundle)
     import truststore
 
     return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from packaging.utils import canonicalize_name
 
-from backends.engine.prepare import Prepared
+from backends.engine.draft import Prepared
 from backends.engine.running import step
 from backends.events import Sink, Step, StepsPlanned
 from backends.i18n import _, size_text
@@ -36,13 +36,8 @@ _GLIBCS = (17, 28, *range(31, 41))
 def left_out(plan: Plan) -> list[Problem]:
     """What the other machine must have or get by itself."""
     parts = [f"Python {plan.chosen.python}"]
-    parts += (
-        ["CANN"]
-        if plan.device == "npu"
-        else [_("the accelerator's driver")]
-        if plan.device in ("cuda", "rocm", "xpu")
-        else []
-    )
+    parts += ["CANN"] if plan.device == "npu" else []
+    parts += [_("the accelerator's driver")] if plan.device in ("cuda", "rocm", "xpu") else []
     parts += plan.setup.needs + plan.setup.recommends
     parts += [_("the project's code")] if plan.project.recipe.source else []
     parts += [_("its data or weights")] if plan.setup.data else []
@@ -62,11 +57,8 @@ def _needs_building(names: list[str]) -> Blocked:
 def uv_target(plan: Plan) -> list[str]:
     system, _dash, arch = platform_of(plan.machine).partition("-")
     # An unknown glibc is taken to be the oldest that today's frameworks run on.
-    glibc = max(
-        floor
-        for floor in _GLIBCS
-        if floor <= max((*numbers(plan.machine.glibc), 2, 28)[1] if plan.machine.glibc else 28, 17)
-    )
+    minor = (numbers(plan.machine.glibc)[1:] or (28,))[0]
+    glibc = max((floor for floor in _GLIBCS if floor <= minor), default=_GLIBCS[0])
     triple = {"linux": f"manylinux_2_{glibc}", "windows": "pc-windows-msvc", "macos": "apple-darwin"}[system]
     return ["--python-version", plan.chosen.python, "--python-platform", f"{arch}-{triple}"]
 
@@ -102,9 +94,8 @@ def _own_wheel(folder: Path) -> Path:
 async def pack(prepared: Prepared, target: Path, sink: Sink) -> None:
     plan, job = prepared.plan, Job(prepared.sources, sink)
     code = plan.project.recipe.source
-    if unpackable := [one.package for one in plan.setup.builds] + (
-        [plan.project.title] if code and code.editable else []
-    ):
+    editable = [plan.project.title] if code and code.editable else []
+    if unpackable := [one.package for one in plan.setup.builds] + editable:
         raise _needs_building(unpackable)
     job.note(" ".join(f"{problem.summary} {problem.fix}" for problem in left_out(plan)))
     titles = {

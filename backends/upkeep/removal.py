@@ -56,12 +56,14 @@ async def preview(folder: Folder) -> Preview:
     ours += [folder.link] if link_target(folder.link) else []
     keep = {}
     for name, sha256 in record.placed.items():
-        if (path := folder.path / name).is_file():
-            ours.append(path) if sha256_of(path) == sha256 else keep.update({str(path): _("you edited it")})
-    if folder.source.exists() and record.source_origin:
-        ours.append(folder.source) if await _is_untouched(folder, record) else keep.update(
-            {str(folder.source): _("it holds your changes")}
-        )
+        if (path := folder.path / name).is_file() and sha256_of(path) == sha256:
+            ours.append(path)
+        elif path.is_file():
+            keep[str(path)] = _("you edited it")
+    if folder.source.exists() and await _is_untouched(folder, record):
+        ours.append(folder.source)
+    elif folder.source.exists() and record.source_origin:
+        keep[str(folder.source)] = _("it holds your changes")
     ours = [
         path for path in [*ours, editors.kernel_folder(folder, record.project), folder.own] if os.path.lexists(path)
     ]
