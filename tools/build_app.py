@@ -23,15 +23,15 @@ def build() -> None:
     if lacking:
         sys.exit(f"Install these first, so that they can be packed: {', '.join(lacking)}")
     icon = {"win32": "labready.ico", "darwin": "labready.icns"}.get(sys.platform)
-    arguments = ["--name=labready", "--noconfirm", "--clean", "--log-level=WARN", "--specpath=build", f"--paths={ROOT}"]
+    arguments = ["--name=labready", "--noconfirm", "--clean", "--log-level=WARN", f"--paths={ROOT}"]
+    arguments += [f"--specpath={ROOT}/build", f"--workpath={ROOT}/build", f"--distpath={ROOT}/dist"]
     arguments += [f"--add-data={ROOT}/resources{os.pathsep}resources", f"--add-binary={find_uv_bin()}{os.pathsep}."]
     arguments += [f"--collect-submodules={name}" for name in ("app", "wizard_pages", "backends", "keyring.backends")]
     arguments += ["--copy-metadata=labready", "--copy-metadata=keyring", "--hidden-import=PySide6.QtSvg"]
     arguments += [f"--exclude-module={name}" for name in ("tkinter", "setuptools", "numpy", "uv")]
     arguments += [f"--icon={ROOT}/resources/icons/{icon}"] if icon else []
     arguments += {"win32": ["--hide-console=hide-early"], "darwin": ["--windowed"]}.get(sys.platform, [])
-    os.chdir(ROOT)
-    PyInstaller.__main__.run([*arguments, "labready.py"])
+    PyInstaller.__main__.run([*arguments, os.path.join(ROOT, "labready.py")])
     print("Built", os.path.join(ROOT, "dist", "labready"))
 
 
