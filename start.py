@@ -55,10 +55,12 @@ def dialog_commands(text: str, progress: bool) -> "list[list[str]]":
         first = [["zenity", "--progress", "--pulsate", "--no-cancel", "--title=labready", "--text=" + text]]
     else:
         first = [["zenity", "--error", "--no-markup", "--title=labready", "--text=" + text]]
+    size = "640x90" if progress else "640x260"
     return [
         *first,
         ["kdialog", "--title", "labready", "--msgbox" if progress else "--error", text.replace("<", "‹")],
-        ["xmessage", "-title", "labready", "-center", "\n" + text],
+        # The space keeps the text from being read as an option.
+        ["xmessage", "-title", "labready", "-center", "-xrm", "*message.wrap: word", "-geometry", size, " " + text],
         [sys.executable if not getattr(sys, "frozen", False) else "python3", "-I", "-c", TK_DIALOG, text],
         ["notify-send", "labready", "--", text],
     ]

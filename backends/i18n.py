@@ -55,6 +55,11 @@ def size_text(size_bytes: float) -> str:
     return f"{size_bytes / 1e3:.0f} kB"
 
 
+def estimate_text(size_bytes: float) -> str:
+    """A recipe need not state its sizes."""
+    return _("about {size}").format(size=size_text(size_bytes)) if size_bytes else _("size not stated")
+
+
 def duration_text(seconds: float) -> str:
     if seconds < 90:
         return _("{count} s").format(count=f"{seconds:.{1 if seconds < 10 else 0}f}")

@@ -50,7 +50,7 @@ class DiagnoseDialog(_Dialog):
         scroller.setWidget(content)
         buttons = row(None, button(_("Close"), self.reject), button(_("Diagnose"), self._start, "main"))
         self.lay_out(_("Diagnose an error"), self.text, scroller, buttons)
-        self.resize(680, 540)
+        self.resize(680, min(540, parent.window().height()))
 
     def _start(self) -> None:
         task = self._state.start(self._diagnose(self.text.toPlainText()))

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QButtonGroup, QRadioButton
 
 from backends.engine.draft import draft
 from backends.engine.request import reference_of, settle
-from backends.i18n import _, size_text
+from backends.i18n import _, estimate_text
 from backends.lab.profile import projects_on_offer
 from backends.problems import Stop
 from backends.recipes.load import Project, load_project
@@ -78,7 +78,7 @@ class ProjectPage(Page):
             return "", "warn", stop.problems[0].summary
         if plan.blockers:
             return "", "bad", _("Does not suit this machine: {reason}").format(reason=plan.blockers[0].summary)
-        size = _("about {size}").format(size=size_text(plan.download_bytes))
+        size = estimate_text(plan.download_bytes)
         suits = _("Suits this machine: runs on the {device}.").format(device=device_name(plan.device))
         return (size, "warn", f"{suits} {plan.missing[0].summary}") if plan.missing else (size, "info", suits)
 

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWizard
 
 from backends.engine.draft import Prepared
 from backends.engine.prepare import prepare
-from backends.i18n import _, size_text
+from backends.i18n import _, estimate_text, size_text
 from backends.lab.profile import save_profile
 from backends.planning.model import Plan
 from backends.preflight.reach import suggested_mirror
@@ -36,15 +36,14 @@ from wizard_pages.widgets import (
 
 def _summary(plan: Plan) -> Card:
     build = plan.chosen
-    space = _("about {needed} on disk; {free} is free").format(
-        needed=size_text(plan.disk_bytes), free=size_text(free_bytes(Path(plan.choices.folder)))
-    )
+    free = _("{size} is free").format(size=size_text(free_bytes(Path(plan.choices.folder))))
     main = [f"{name} {version}" for name, version in build.packages.items()]
     pairs = [
         (_("Device"), ", ".join(gpu.label for gpu in build.served) or device_name(plan.device)),
         (_("Build"), " · ".join([*main, build.flavour, f"Python {build.python}"])),
         (_("Folder"), plan.choices.folder),
-        (_("Download"), f"{_('about {size}').format(size=size_text(plan.download_bytes + plan.data_bytes))} · {space}"),
+        (_("Download"), estimate_text(plan.download_bytes + plan.data_bytes)),
+        (_("On disk"), f"{estimate_text(plan.disk_bytes)} · {free}"),
         (_("Why this build"), "\n".join(plan.reasons)),
         (_("Steps"), "\n".join(f"{number}. {step.title}" for number, step in enumerate(plan.steps, 1))),
     ]

@@ -69,6 +69,7 @@ QScrollBar:horizontal {{ height: 12px; }}
 QScrollBar::handle {{ background: {c.muted}; border-radius: 3px; margin: 3px; min-width: 6px; min-height: 6px; }}
 QScrollBar::handle:vertical {{ min-height: 28px; }}
 QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QAbstractScrollArea::corner {{ background: none; border: none; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QPushButton {{ background: {c.card}; border: 1px solid {c.line}; border-radius: 6px; padding: 6px 14px; }}
 QPushButton:hover {{ border-color: {c.accent}; }}

@@ -9,7 +9,7 @@ from app.output import print_json, print_problems, print_table, say
 from backends.engine.prepare import prepare
 from backends.engine.request import Request
 from backends.hardware.described import read_description
-from backends.i18n import _, size_text
+from backends.i18n import _, estimate_text
 from backends.lab.profile import find_profile
 from backends.planning import script
 from backends.planning.model import Plan
@@ -31,7 +31,7 @@ def _print_plan(plan: Plan) -> None:
             [_("Build"), f"{plan.build.flavour}, Python {plan.build.python}"],
             [_("Packages"), ", ".join(f"{name} {version}" for name, version in plan.packages.items())],
             [_("Variables"), " ".join(f"{name}={value}" for name, value in plan.env.items())],
-            [_("Download"), _("about {size}").format(size=size_text(plan.download_bytes + plan.data_bytes))],
+            [_("Download"), estimate_text(plan.download_bytes + plan.data_bytes)],
         ]
         print_table([row for row in rows if row[1]])
         say("\n" + _("Why this build") + "".join(f"\n  - {reason}" for reason in plan.reasons))

@@ -31,6 +31,8 @@ from backends.report import Report
 from backends.system.files import host_name, remove, sha256_of, write_atomic
 from backends.verify.proof import prove
 
+_OVER_ONCE_BUILT = ("python-missing", "source-build")
+"""Warnings of what building is going to do."""
 _BUILD_STEPS = ("python", "resolve", "packages", "builds")
 
 
@@ -207,7 +209,8 @@ class _Run:
         with step(self.sink, "finish"):
             await building.finish(environment)
             self._settle(environment)
-        self.report.warnings += building.warnings
+        lasting = [warning for warning in self.report.warnings if warning.id not in _OVER_ONCE_BUILT]
+        self.report.warnings = lasting + building.warnings
         return environment
 
     def _settle(self, environment: Environment) -> None:
