@@ -10,6 +10,7 @@ import msgspec
 from backends.i18n import _
 from backends.problems import Blocked, Problem
 from backends.report import Report, verdict
+from backends.system.own import typed_command
 from backends.system.secrets import redact
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -76,6 +77,9 @@ def finish(report: Report, as_json: bool) -> int:
         folder = folder_at(report.folder)
         if current := folder.require().current:
             say(_("To start:") + "".join(f"\n    {line}" for line in entering(folder, current) + report.next))
+    fixes = [problem.fix for problem in report.problems if problem.id != "bad-file"]  # that may be for another machine
+    if any("`labready " in fix for fix in fixes) and typed_command() != "labready":
+        say(_("On this machine, `labready` is: {command}").format(command=typed_command()), stream)
     if as_json:
         print_json(report)
     return report.exit_code

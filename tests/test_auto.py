@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shlex
 import shutil
 import sys
 
@@ -195,3 +196,12 @@ def test_a_folder_keeps_its_project_its_place_and_its_record(ask, user):
         record.write_text(content)
         assert ask(*user.auto_arguments(), code=2).ids() == [id]
         assert record.read_text() == content
+
+
+def test_commands_to_copy_name_labready_as_this_user_can_start_it(user):
+    user.write_recipe('next = ["{labready} verify {folder}"]')
+    user.env["PATH"] = "/usr/bin:/bin"
+    assert user.auto().json["next"][0].startswith(shlex.join([sys.executable, str(ROOT / "start.py"), "verify"]))
+    assert "start.py" in user.run("verify", user.place, code=2).err.splitlines()[-1]
+    user.tool("labready", "")
+    assert user.auto().json["next"] == [shlex.join(["labready", "verify", str(user.folder)])]

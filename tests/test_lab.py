@@ -25,6 +25,7 @@ pins = ["torch==2.7.1"]
 """
 AS_SAVED = {
     "bom": PROFILE.encode("utf-8-sig"),
+    "fenced": f"```toml\n{PROFILE}\n```\n".encode(),
     "crlf-utf-16": PROFILE.replace("\n", "\r\n").encode("utf-16"),
     "gbk": PROFILE.encode("gbk"),
     "variable": PROFILE.replace("~", "$HOME").encode(),

@@ -130,7 +130,7 @@ def test_the_same_answers_give_the_same_plan_by_command_and_by_profile(drive, us
     drive(scenario)
     shown = msgspec.json.decode(msgspec.json.encode(seen[0].plan.document()))
     assert shown["packages"] == {"toy": "1.0"}
-    assert user.run("plan", *shlex.split(seen[0].auto_command())[2:], "--json").json == shown
+    assert user.run("plan", *shlex.split(seen[0].auto_command().partition("--auto")[2]), "--json").json == shown
     assert user.run("plan", "--profile", "saved.toml", "--json").json == shown
 
 

@@ -20,6 +20,7 @@ from backends.planning.model import Facts, Plan, platform_of
 from backends.planning.planner import FRAMEWORK_PACKAGES, make_plan
 from backends.problems import Invalid, invalid
 from backends.quoting import shell_word
+from backends.system.own import typed_command
 from backends.system.sources import Sources, find_sources
 
 
@@ -66,9 +67,9 @@ class Prepared:
         choices, profile = self.plan.choices, self.request.profile
         # An answer that equals the default still has to be said where it overrides the record or the profile.
         given = {"project": choices.project, "folder": choices.folder} | differing(choices) | self.settled.given
-        words = ["labready", "--auto", *as_arguments(given), *(["--profile", str(profile.path)] if profile else [])]
+        words = ["--auto", *as_arguments(given), *(["--profile", str(profile.path)] if profile else [])]
         words += ["--machine", "FILE"] if self.request.described else []
-        return " ".join(map(shell_word, words))
+        return " ".join([typed_command(), *map(shell_word, words)])
 
     def what_it_runs(self) -> list[str]:
         """Everything of the recipe's own that will be executed, for the user to see first."""

@@ -30,6 +30,7 @@ from backends.recipes.template import fill
 from backends.report import Report
 from backends.system.environment import child_environment
 from backends.system.files import host_name, sha256_of, write_atomic
+from backends.system.own import typed_command
 from backends.verify import html
 from backends.verify.proof import Proof, prove
 from backends.verify.subject import Subject
@@ -92,6 +93,7 @@ def describe(report: Report, folder: Folder, project: Project, environment: Envi
     report.device, report.build, report.packages = environment.device, environment.build, environment.packages
     report.accelerators = [gpu.label for gpu in environment.accelerators]
     quoted = {name: shell_word(value) for name, value in environment.values.items()}
+    quoted["labready"] = typed_command()
     report.next = [fill(command, quoted) for command in setup_of(project, environment).next]
 
 

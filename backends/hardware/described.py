@@ -21,7 +21,7 @@ _PARSERS = (
 
 def parse(text: str) -> Machine:
     """What the tools in this text say. Live detection reads its tools' output with this too."""
-    text = re.sub(r"[\xa0\u2002-\u200a\u3000]", " ", ANSI.sub("", text))
+    text = re.sub(r"[\0\xa0\u2002-\u200a\u3000]", " ", ANSI.sub("", text))
     text = re.sub(r"(?m)^[ \t]{0,8}(?:> ?)+", "", text)  # quoted in a mail or a chat
     text = re.sub(r"\n\s*\n", "\n\n", re.sub(r"[ \t]{9,}", " " * 8, text))  # keeps the patterns' work linear
     return merge(parser(text) for parser in _PARSERS)

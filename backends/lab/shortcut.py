@@ -12,20 +12,10 @@ from backends.problems import Failed, Problem
 from backends.system import process
 from backends.system.environment import child_environment
 from backends.system.files import write_atomic
+from backends.system.own import own_command
 from resources import ROOT
 
 ICONS = ROOT / "icons"
-
-
-def own_command() -> list[str]:
-    """What starts this very labready, from anywhere."""
-    if getattr(sys, "frozen", False):
-        return [sys.executable]
-    python = Path(sys.executable)
-    python = python.with_name("pythonw.exe") if python.with_name("pythonw.exe").exists() else python
-    # A checkout's starter also brings the environment up to date, and finds the lab.toml beside it.
-    checkout = (ROOT.parent / "pyproject.toml").exists()
-    return [str(python), str(ROOT.parent / ("start.py" if checkout else "labready.py"))]
 
 
 def _exec_word(word: str) -> str:
@@ -50,7 +40,7 @@ def desktop_entry(command: list[str], icon: Path) -> str:
 
 
 async def add_shortcut(profile: Path | None = None) -> Path:
-    command = own_command() + (["--profile", str(profile)] if profile else [])
+    command = own_command(windowed=True) + (["--profile", str(profile)] if profile else [])
     if sys.platform == "win32":
         return await _windows(command)
     if sys.platform == "darwin":

@@ -151,7 +151,8 @@ def _faults(project: Project) -> Iterator[tuple[str, str, str]]:
         used += [("needs", name) for name in layer.needs + layer.recommends]
         used += [("checks", name) for check in layer.checks for name in check.after]
         used += [("data", name) for check in layer.checks for name in check.needs_data]
-        templates = [*layer.env.values(), *layer.env_scripts, *layer.next]
+        templates = [*layer.env.values(), *layer.env_scripts]
+        templates += [text.replace("{labready}", "") for text in layer.next]
         used += [("placeholders", name) for text in templates for name in PLACEHOLDER.findall(text)]
         if layer.when:
             used += [("marks", name) for name in layer.when.mark + layer.when.no_mark]

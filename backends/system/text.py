@@ -72,7 +72,8 @@ def read_input(name: str | Path, limit_bytes: int) -> str:
             _("{file} is larger than the limit of {limit}.").format(file=name, limit=size_text(limit_bytes)),
             _("Check that it is the right file."),
         )
-    return decode(data)
+    # Copied from a chat with its code fence. The line stays, empty, so that messages count lines rightly.
+    return re.sub(r"\A[ \t]*```\w*$|^```\s*\Z", "", decode(data), flags=re.MULTILINE)
 
 
 def expand_path(text: str, base: Path | None = None) -> Path:
