@@ -12,6 +12,8 @@ sys.path.insert(0, ROOT)
 
 
 def build() -> None:
+    from importlib.metadata import files
+
     import PyInstaller.__main__
     from uv import find_uv_bin
 
@@ -28,6 +30,9 @@ def build() -> None:
     arguments += [f"--add-data={ROOT}/resources{os.pathsep}resources", f"--add-binary={find_uv_bin()}{os.pathsep}."]
     arguments += [f"--collect-submodules={name}" for name in ("app", "wizard_pages", "backends", "keyring.backends")]
     arguments += ["--copy-metadata=labready", "--copy-metadata=keyring", "--hidden-import=PySide6.QtSvg"]
+    # tomli's compiled half lies outside its package, under a name that changes, and nothing imports it by name.
+    compiled = [file.name.partition(".")[0] for file in files("tomli") or [] if "__mypyc" in file.name]
+    arguments += [f"--hidden-import={name}" for name in compiled]
     arguments += [f"--exclude-module={name}" for name in ("tkinter", "setuptools", "numpy", "uv")]
     arguments += [f"--icon={ROOT}/resources/icons/{icon}"] if icon else []
     arguments += {"win32": ["--hide-console=hide-early"], "darwin": ["--windowed"]}.get(sys.platform, [])

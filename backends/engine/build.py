@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import sys
 import time
 from dataclasses import replace
 from datetime import datetime
@@ -40,6 +41,7 @@ from backends.planning.planner import FRAMEWORK_PACKAGES
 from backends.preflight import space
 from backends.problems import Failed, Problem, Stop
 from backends.system.files import remove, write_atomic
+from resources import ROOT
 
 _EDITABLE_BYTES = 1_000_000
 """Files that a person may have edited are hashed on every rebuild; larger ones on a repair."""
@@ -74,6 +76,9 @@ class Building:
                 builder = builds.Builder(plan, resolver, installer, interpreter, env, self.folder.scratch / "build")
                 for build in plan.setup.builds:
                     await builder.provide(build, lock, repeating=self.prepared.lock is not None)
+        if lock.get("torch") and sys.platform == "linux" and " " in interpreter.prefix + interpreter.include:
+            compiler = (ROOT / "helpers" / "spaced_compiler.py").read_bytes()
+            write_atomic(self.folder.stand_ins_of(id) / "g++", compiler, 0o755)
         self.uv, self.lock = uv, lock
         return environment
 

@@ -21,6 +21,8 @@ def variables_of(folder: Folder, environment: Environment) -> dict[str, str]:
     """Paths are the real ones: a job started through the link would import from the next environment after a switch."""
     prefix = folder.prefix_of(environment.id)
     programs = [str(Path(environment.python).parent)]
+    if (stand_ins := folder.stand_ins_of(environment.id)).is_dir():
+        programs.append(str(stand_ins))
     if os.name == "nt" and environment.kind == "conda":
         programs += [str(prefix / "Library" / "bin"), str(prefix / "Scripts")]
     # As an address, because both tools split these variables at spaces.

@@ -55,6 +55,10 @@ class Folder:
     def prefix_of(self, id: int) -> Path:
         return self.home_of(id) / "env"
 
+    def stand_ins_of(self, id: int) -> Path:
+        """Programs that come before the system's while that environment is active."""
+        return self.home_of(id) / "stand-ins"
+
     def linked_python(self, environment: Environment) -> str:
         return str(self.link / Path(environment.python).relative_to(self.prefix_of(environment.id)))
 

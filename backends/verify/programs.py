@@ -6,6 +6,7 @@ and the remaining checks get a new one.
 
 import asyncio
 import json
+import re
 import tempfile
 import time
 import uuid
@@ -88,6 +89,8 @@ def _cause(subject: Subject, task: Task, output: str) -> Problem:
 def _environment(subject: Subject) -> dict[str, str]:
     caches = cache_folder() / "compiled"
     defaults = {"TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"), "TRITON_CACHE_DIR": str(caches / "triton")}
+    if re.search(r"[\s'\"]", str(caches)):  # torch cannot compile there; its own default is in the temporary folder
+        defaults = {}
     # The GPU may be someone else's too, and no check may fall back to the CPU or reach the network unseen.
     forced = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTORCH_ENABLE_MPS_FALLBACK": "0", "HF_HUB_OFFLINE": "1"}
     forced |= {"SDL_VIDEODRIVER": "dummy", "WANDB_MODE": "disabled"} | (

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import re
 import shutil
+import subprocess
 import sys
 import sysconfig
 import time
@@ -180,6 +182,13 @@ def torch_training(ctx: Context) -> Said:
     return ctx.say("The loss went from {first} to {last}", first=f"{losses[0]:.3g}", last=f"{losses[-1]:.3g}")
 
 
+def _compiler_runs(name: str) -> bool:
+    """What is on the PATH may be a stand-in with nothing behind it."""
+    if not shutil.which(name):
+        return False
+    return os.name == "nt" or subprocess.run([name, "--version"], capture_output=True).returncode == 0
+
+
 def _require_compiler(ctx: Context) -> None:
     dynamo = importlib.import_module("torch._dynamo") if hasattr(torch, "compile") else None
     version = tuple(int(part) for part in torch.__version__.split(".")[:2])
@@ -191,9 +200,9 @@ def _require_compiler(ctx: Context) -> None:
     if not supported or ctx.device == "npu" or (ctx.device == "mps" and version < (2, 8)):
         ctx.skip("This torch cannot compile for this device and Python", "compile-unsupported")
     names = ["cl"] if os.name == "nt" else [os.environ.get("CXX", "clang++" if sys.platform == "darwin" else "g++")]
-    if not any(
-        map(shutil.which, names if ctx.device in ("cpu", "mps") else [os.environ.get("CC", "gcc"), "clang", *names])
-    ):
+    if ctx.device not in ("cpu", "mps"):
+        names = [os.environ.get("CC", "gcc"), "clang", *names]
+    if not any(map(_compiler_runs, names)):
         ctx.skip("torch.compile needs a C++ compiler", "build-tool-missing", "c++")
     if not os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")):
         ctx.skip("torch.compile needs Python's headers", "build-tool-missing", "python-headers")
@@ -219,6 +228,10 @@ def torch_compile(ctx: Context) -> Said:
             ctx.skip(
                 "Triton does not serve this card or driver: {error}", "compile-unsupported", error=str(error)[:200]
             )
+        if re.search(r"[\s'\"]", sys.prefix) and re.search(
+            "No such file or directory|No closing quotation", str(error)
+        ):
+            ctx.skip("The compiler was given a broken path: {path}", "compile-path", path=sys.prefix)
         raise
     if torch._dynamo.utils.counters["stats"]["unique_graphs"] == before:
         ctx.skip("Nothing was compiled: torch.compile is switched off in this environment", "compile-unsupported")

@@ -31,6 +31,7 @@ def test_pytorch(member):
 def test_atlas_dqn(member):
     done = real.install(member, "atlas-dqn", needs_gb=12)
     assert (done.json["status"], done.ids("missing")) == ("ready", ["rehearsal"])
+    assert done.check("torch-compile")["status"] == "passed", "torch 2.8, in a folder with a space"
     curve = done.check("dqn-training")["plot"]
     assert max(curve["y"]) > 4 * curve["baseline"]
     real.assert_checks_catch_lies(member, "dqn-")

@@ -57,6 +57,7 @@ def press_enter_until_green(user, program, display, name):
     def pressed():
         xdotool("search", "--onlyvisible", "--class", "^labready$", "windowfocus", "key", "Return")
         xdotool("sleep", "0.5")
+        assert not list(user.home.glob(".local/share/labready/crashes/*"))
         return process.poll() is not None
 
     with open(user.place / f"{name}.log", "w") as log:
