@@ -108,12 +108,13 @@ def test_a_large_wheel_resumes_after_a_kill_and_finished_files_are_not_fetched_a
 
 
 FULL_DISK = """
-mount -t tmpfs -o size=3m tmpfs "$SMALL" || exit 99
+mount -t tmpfs -o size=20m tmpfs "$SMALL" || exit 99
+head -c 17M /dev/zero > "$SMALL/ballast"
 "$@" --pin toy==1.0 >/dev/null || exit 98
 "$@" --pin large==1.0 > before.json
 "$@" --pin padded==1.0 > during.json
 "$SMALL/project/env/bin/python" -c 'import toy; print(toy.VERSION)'
-mount -o remount,size=100m "$SMALL"
+rm "$SMALL/ballast"
 "$@" --pin padded==1.0 > after.json
 """
 

@@ -20,6 +20,7 @@ def measure() -> None:
         "evorl": installs.evorl,
         "lewm": installs.lewm,
         "data": data.peak_memory,
+        "log": data.long_log,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(groups))

@@ -99,7 +99,9 @@ async def prove(subject: Subject, sink: Sink, earlier: list[CheckResult] | None 
     proof.checks += results
     fresh = {(check.id, check.index): check for check in proof.checks}
     if earlier is not None:
+        titles = {check.id: _(check.title) for check in subject.checks}  # the language may be another by now
         for check in earlier:
+            check.title = titles.get(check.id, check.title)
             check.earlier = (check.id, check.index) not in fresh
         proof.checks = list(({(check.id, check.index): check for check in earlier} | fresh).values())
     return proof

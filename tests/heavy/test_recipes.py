@@ -1,14 +1,13 @@
 """Each built-in recipe, installed and proven on the CPU, and each of its checks made to fail."""
 
 import shutil
-import sys
 
 import pytest
 import yaml
 
 from backends.upkeep.bundle import uv_target
 from tests.support import machines, real
-from tests.support.user import write_files
+from tests.support.user import UV, write_files
 
 SMALLEST_TRAINING = """python scripts/train.py agent=ppo env=brax/inverted_pendulum recorders=[log] num_envs=4 rollout_length=32
 minibatch_size=32 reuse_rollout_epochs=1 total_timesteps=384 eval_interval=3 num_eval_envs=2 eval_episodes=2 env.max_episode_steps=50
@@ -91,5 +90,5 @@ def test_declared_platforms_resolve(member, project, platform):
     files = {"wanted.in": "\n".join([*plan.requirements, source]), "limits.txt": "\n".join(plan.constraints)}
     write_files(member.place, files)
     arguments = ["pip", "compile", "wanted.in", "-c", "limits.txt", *uv_target(plan)]
-    resolved = member.run(*arguments, program=[sys.executable, "-m", "uv"], env={"MACOSX_DEPLOYMENT_TARGET": "14.0"})
+    resolved = member.run(*arguments, program=UV, env={"MACOSX_DEPLOYMENT_TARGET": "14.0"})
     assert plan.requirements[0] in resolved.out

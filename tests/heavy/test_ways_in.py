@@ -9,9 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.user import ROOT, repository, until, write_files
-
-UV = [sys.executable, "-m", "uv"]
+from tests.support.user import ROOT, UV, repository, until, write_files
 
 
 @pytest.fixture(scope="module")

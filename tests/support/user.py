@@ -12,6 +12,7 @@ import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 LABREADY = [sys.executable, str(ROOT / "labready.py")]
+UV = [sys.executable, "-m", "uv", "--system-certs"]
 PYTHON = "{}.{}".format(*sys.version_info)
 
 RECIPE = f"""
@@ -148,7 +149,7 @@ class User:
         return self.run(self.folder, code, program=["sh", "-c", script]).out.strip()
 
     def uv_pip(self, *arguments):
-        self.run("pip", *arguments, "--python", self.folder / "env/bin/python", program=[sys.executable, "-m", "uv"])
+        self.run("pip", *arguments, "--python", self.folder / "env/bin/python", program=UV)
 
     @property
     def site(self):

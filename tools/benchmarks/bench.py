@@ -5,9 +5,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+
+import psutil
 
 from backends.system.files import remove
 
@@ -45,6 +48,17 @@ class Bench:
         for command in commands:
             self.output(command)
         return time.perf_counter() - started
+
+    def peak_mb(self, command: Command) -> float:
+        """Of that process alone, without its children."""
+        run, highest = subprocess.Popen(command, env=self.env, cwd=self.place, stdout=subprocess.DEVNULL), 0
+        while run.poll() is None:
+            with suppress(psutil.Error):
+                highest = max(highest, psutil.Process(run.pid).memory_info().rss)
+            time.sleep(0.01)
+        if run.returncode:
+            sys.exit(f"{command} failed")
+        return highest / 1e6
 
     def in_turns(self, rounds: int, *commands: Command) -> list[list[float]]:
         """After one round that is not counted."""

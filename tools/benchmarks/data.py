@@ -1,15 +1,11 @@
-"""labready's own memory while it fetches and unpacks data from a server on loopback."""
+"""Large inputs: data from a server on loopback, and a long log."""
 
 import hashlib
 import os
-import subprocess
 import sys
 import threading
-import time
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import psutil
 import zstandard
 
 from tools.benchmarks.bench import LABREADY, Bench, row
@@ -52,17 +48,24 @@ def _peak_mb(bench: Bench, frames: int) -> float:
         (bench.place / "checks.py").write_text(_CHECKS)
         bench.empty("project")
         command = [*LABREADY, "--auto", "--project", "recipe.toml", "--dir", "project", "--with-data"]
-        run, highest = subprocess.Popen(command, env=bench.env, cwd=bench.place, stdout=subprocess.DEVNULL), 0
-        while run.poll() is None:
-            with suppress(psutil.Error):
-                highest = max(highest, psutil.Process(run.pid).memory_info().rss)
-            time.sleep(0.01)
+        peak_mb = bench.peak_mb(command)
         server.shutdown()
-    if run.returncode:
-        sys.exit("the data did not arrive")
-    return highest / 1e6
+    return peak_mb
 
 
 def peak_memory(bench: Bench) -> None:
     large, small = ([_peak_mb(bench, frames) for _round in range(bench.rounds)] for frames in (500, 50))
     row("Peak memory, fetching and unpacking 5 GB", large, "0.5 GB", small, "no growth", "MB")
+
+
+def long_log(bench: Bench) -> None:
+    line = b"\x1b[32m[rank0]: 2026-01-01 12:00:00 step 1000: loss 0.1234, learning rate 3e-4, 512 samples/s\x1b[0m\n"
+    for name, size in (("long.log", 100_000_000), ("short.log", 10_000_000)):
+        (bench.place / name).write_bytes(line * (size // len(line)) + b"OSError: No space left on device\n")
+    commands = [[*LABREADY, "diagnose", name] for name in ("long.log", "short.log")]
+    if "disk-full" not in bench.output(commands[0]):
+        sys.exit("the cause was not found")
+    long_s, short_s = bench.in_turns(bench.rounds, *commands)
+    row("`diagnose` of a 100 MB log", long_s, "10 MB", short_s, "10")
+    long_mb, short_mb = ([bench.peak_mb(command)] for command in commands)
+    row("Its peak memory", long_mb, "10 MB", short_mb, "no growth", "MB")
