@@ -63,12 +63,13 @@ def _open(arguments: Namespace) -> int:
     if not has_display():
         raise invalid(_("There is no display, so the wizard cannot open."), _use_auto(), "no-display")
     _require_libraries()
+    state = _first_answers(arguments)  # before Qt is loaded: PySide reads the source of every later import
     try:
         from app.qt import run_wizard
     except ImportError as error:
         fix = _("Install labready with PySide6-Essentials and qasync.") + " " + _use_auto()
         raise Blocked(Problem("qt-missing", _("Qt could not be loaded."), fix, str(error))) from error
-    return run_wizard(_first_answers(arguments), _use_auto())
+    return run_wizard(state, _use_auto())
 
 
 def open_wizard(arguments: Namespace) -> int:

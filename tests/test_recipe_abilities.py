@@ -13,7 +13,7 @@ from backends.problems import Failed
 from backends.recipes.schema import SourceBuild
 from backends.system import archives
 from tests.support import wheels
-from tests.support.user import git, repository, snapshot, write_files
+from tests.support.user import RECIPE, git, repository, snapshot, write_files
 
 
 def test_editable_code_falls_back_from_upstream_to_the_sdist(user, index):
@@ -180,3 +180,14 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path, archive):
     with pytest.raises(Failed, match="cannot be unpacked"):
         archives.unpack(write_files(tmp_path, {"archive": archive}) / "archive", tmp_path / "inside")
     assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.parametrize(("installer", "listed"), [("uv", "1.0"), ("pip", "1.0"), ("uv", "0.9")])
+def test_a_standalone_package_is_built_ahead_or_else_in_its_turn(user, index, installer, listed):
+    index.publish(wheels.sdist("ops"), wheels.real_pip())
+    user.write_recipe(f'standalone = ["ops=={listed}"]', start=RECIPE.replace('["toy"]', '["toy", "ops"]'))
+    done = user.auto("--installer", installer)
+    assert ("Building ops" not in done.err) == (listed == "1.0")
+    assert user.python("import ops; print(ops.__name__)") == "ops"
+    locked = tomli.loads((user.folder / "pylock.toml").read_text())["packages"]
+    assert next(one for one in locked if one["name"] == "ops")["sdist"]["url"].startswith(index.url)

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import time
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -19,6 +20,7 @@ from backends.folder.record import Environment, Record
 from backends.i18n import _
 from backends.install import (
     additions,
+    ahead,
     builds,
     bundled,
     environments,
@@ -59,17 +61,24 @@ class Building:
 
     async def run(self, interpreter: Interpreter, id: int) -> Environment:
         plan, sink = self.plan, self.job.sink
-        with step(sink, "resolve"):
-            uv = await self._uv(interpreter)
-            resolver = Resolver(uv, self.folder.scratch / "resolve", ["--python", interpreter.executable])
-            lock = await self._resolve(resolver)
         environment = self._describe(interpreter, id)
-        installer = installer_for(plan.choices.installer, uv, interpreter.executable)
         compiled = {canonicalize_name(one.package) for one in plan.setup.builds}
-        ordinary = [package for package in lock.packages if package.name not in compiled]
-        with step(sink, "packages"):
-            await packages.install(self.job, installer, ordinary, plan.setup.install_last)
-            await self._undo_cache_damage(uv, interpreter, ordinary)
+        async with AsyncExitStack() as meanwhile:
+            with step(sink, "resolve"):
+                uv = await self._uv(interpreter)
+                resolver = Resolver(uv, self.folder.scratch / "resolve", ["--python", interpreter.executable])
+                # Under a lock, nothing may run before its hash is compared.
+                pins = [] if self.prepared.lock else plan.setup.standalone
+                early = await meanwhile.enter_async_context(ahead.building(resolver, pins))
+                lock = await self._resolve(resolver)
+            installer = installer_for(plan.choices.installer, uv, interpreter.executable)
+            ordinary = [package for package in lock.packages if package.name not in compiled]
+            with step(sink, "packages"):
+                rest = [package for package in ordinary if not early.covers(package)]
+                await packages.install(self.job, installer, rest, plan.setup.install_last)
+                if built := [await early.result(package) for package in ordinary if early.covers(package)]:
+                    await packages.install(self.job, installer, built, [])
+                await self._undo_cache_damage(uv, interpreter, ordinary)
         if plan.setup.builds:
             with step(sink, "builds"):
                 env = await activation.activated(self.folder, environment, self.job.environment())

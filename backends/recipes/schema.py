@@ -116,7 +116,7 @@ class Layer(Struct, kw_only=True):
     install_last: list[str] = []
     build_requirements: dict[str, list[str]] = {}
     standalone: list[str] = []
-    """Pins of packages that come only as source and require nothing, so that resolving need not build them."""
+    """Pins of packages that come only as source and require nothing; they are built ahead."""
     builds: list[SourceBuild] = []
     env: dict[str, str] = {}
     env_scripts: list[str] = []

@@ -12,6 +12,7 @@ from backends.install import lockfile
 from backends.install.uv import uv_program
 from tools.benchmarks.bench import LABREADY, ROOT, Bench, row
 
+BUILT = "project/.labready/envs/1"
 KERNEL = "import jax, numpy; jax.jit(lambda x: x * 3 + 1)(numpy.ones(4096, 'float32')).block_until_ready()"
 
 
@@ -19,24 +20,27 @@ def _auto(project: str) -> list[str]:
     return [*LABREADY, "--auto", "--project", project, "--dir", "project", "--device", "cpu"]
 
 
-def _from_nothing(bench: Bench, project: str) -> tuple[float, float]:
+def _from_nothing(bench: Bench, project: str, prove: bool, **variables: str) -> tuple[float, float]:
     """The seconds until verification starts, and until the end. It leaves the pins in pins.txt."""
     bench.empty("project", "bare")
-    started, installed_s = time.perf_counter(), 0.0
-    with subprocess.Popen(_auto(project), env=bench.env, cwd=bench.place, stdout=subprocess.PIPE, text=True) as run:
+    started, installed_s, env = time.perf_counter(), 0.0, bench.env | variables
+    with subprocess.Popen(_auto(project), env=env, cwd=bench.place, stdout=subprocess.PIPE, text=True) as run:
         for line in run.stdout or ():
             if re.fullmatch(r"\[\d+/\d+\] Prove that it runs\n", line):
                 installed_s = time.perf_counter() - started
+                if not prove:
+                    run.terminate()
     whole_s = time.perf_counter() - started
-    if run.returncode not in (0, 4):
-        sys.exit(f"{project} was not proven")
-    bench.output([*LABREADY, "export", "project"])
-    (bench.place / "project/requirements.txt").replace(bench.place / "pins.txt")
+    if not installed_s or (prove and run.returncode):
+        sys.exit(f"{project} failed")
+    lock = lockfile.read(bench.place / BUILT / "pylock.toml")
+    pins = [lock.origin.source if package.directory else package.pin for package in lock.packages]
+    (bench.place / "pins.txt").write_text("\n".join(pins))
     return installed_s, whole_s
 
 
 def _base_python(bench: Bench) -> Path:
-    return (bench.place / "project/env/bin/python").resolve()
+    return (bench.place / BUILT / "env/bin/python").resolve()
 
 
 def _bare_uv(bench: Bench, python: Path) -> float:
@@ -70,7 +74,7 @@ def _ppo_alone(bench: Bench) -> list[str | Path]:
 def evorl(bench: Bench) -> None:
     install, whole, uv, pip = [], [], [], []
     for _round in range(bench.rounds):
-        installed_s, whole_s = _from_nothing(bench, "evorl")
+        installed_s, whole_s = _from_nothing(bench, "evorl", True)
         install.append(installed_s)
         whole.append(whole_s)
         uv.append(_bare_uv(bench, _base_python(bench)))
@@ -88,10 +92,12 @@ def evorl(bench: Bench) -> None:
 
 
 def lewm(bench: Bench) -> None:
-    install, uv = [], []
+    install, without, uv = [], [], []
     for _round in range(bench.rounds):
-        install.append(_from_nothing(bench, "lewm")[0])
+        install.append(_from_nothing(bench, "lewm", False)[0])
+        without.append(_from_nothing(bench, "lewm", False, LABREADY_LARGE_WHEEL_MB="inf")[0])
         python = _base_python(bench)
         bench.empty("project")
         uv.append(_bare_uv(bench, python))
     row("The install part of `lewm`", install, "bare uv", uv, "1.25")
+    row("The same with no resumable downloads", without, "bare uv", uv, "")

@@ -21,8 +21,13 @@ application.exec()
 """
 IMPORTING = f"import os, sys; sys.path.insert(0, {str(ROOT)!r})\n"
 UNTIL_PAINTED = """
-import labready, wizard_pages.wizard
-wizard_pages.wizard.Wizard.load_rest = lambda self: os._exit(0)  # the first thing after the first paint
+import labready, app.cli, app.window
+def answers(arguments, real=app.window._first_answers):  # patching any sooner would change the order of imports
+    state = real(arguments)
+    from app.qt import Wizard
+    Wizard.load_rest = lambda self: os._exit(0)  # the first thing after the first paint
+    return state
+app.window._first_answers = answers
 labready.main()
 """
 
