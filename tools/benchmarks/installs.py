@@ -24,15 +24,17 @@ def _from_nothing(bench: Bench, project: str, prove: bool, **variables: str) -> 
     """The seconds until verification starts, and until the end. It leaves the pins in pins.txt."""
     bench.empty("project", "bare")
     started, installed_s, env = time.perf_counter(), 0.0, bench.env | variables
-    with subprocess.Popen(_auto(project), env=env, cwd=bench.place, stdout=subprocess.PIPE, text=True) as run:
+    lines, pipe, both = [], subprocess.PIPE, subprocess.STDOUT
+    with subprocess.Popen(_auto(project), env=env, cwd=bench.place, stdout=pipe, stderr=both, text=True) as run:
         for line in run.stdout or ():
+            lines.append(line)
             if re.fullmatch(r"\[\d+/\d+\] Prove that it runs\n", line):
                 installed_s = time.perf_counter() - started
                 if not prove:
                     run.terminate()
     whole_s = time.perf_counter() - started
     if not installed_s or (prove and run.returncode):
-        sys.exit(f"{project} failed")
+        sys.exit("".join(lines[-20:]))
     lock = lockfile.read(bench.place / BUILT / "pylock.toml")
     pins = [lock.origin.source if package.directory else package.pin for package in lock.packages]
     (bench.place / "pins.txt").write_text("\n".join(pins))
