@@ -11,8 +11,7 @@ from backends.install.lockfile import Package
 from backends.problems import Failed
 from backends.system.tasks import together
 
-_LARGE_AT_ONCE = 2
-"""Few, so that the largest arrive early and are unpacked while the others download."""
+_LARGE_AT_ONCE = 4
 
 
 class Meter:
