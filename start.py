@@ -174,6 +174,10 @@ def fetch_uv(scratch: str, log: str) -> "str | None":
         os.environ.setdefault("UV_DEFAULT_INDEX", index)
     target = os.path.join(scratch, "uv")
     options = ["--quiet", "--disable-pip-version-check", "--only-binary=:all:", "--target", target]
+    if sys.version_info[:2] < (3, 8):  # uv is a plain program, but its wheel is marked for newer Pythons and pips
+        call([*pip, "install", *options, "pip==21.3.1"], log, echo=False)
+        pip = [sys.executable, os.path.join(target, "pip")]
+        options += ["--ignore-requires-python", "--upgrade"]
     call([*pip, "install", *options, "uv"], log, echo=False)
     return shutil.which("uv", path=os.pathsep.join(os.path.join(target, name) for name in ("bin", "Scripts")))
 

@@ -170,3 +170,10 @@ def test_a_chosen_mirror_wins_over_the_users_settings(as_user):
     assert "tsinghua" in sources.index
     assert "hf-mirror" in sources.hugging_face
     assert not sources.admits(sources.torch)
+
+
+def test_a_private_index_that_hides_the_pinned_version_is_named(user, serve):
+    private = serve()
+    private.publish(wheels.toy("1.0"))
+    failed = user.auto("--pin", "toy==2.0", env={"UV_INDEX": private.index}, code=1)
+    assert failed.ids() == ["no-matching-wheel", "index-shadows"]
