@@ -8,11 +8,17 @@ import glob
 import hashlib
 import os
 import platform
+import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
+
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from urllib.request import OpenerDirector
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 WINDOWS = os.name == "nt"
@@ -25,8 +31,15 @@ CHINESE = {
     "labready needs Python 3.10 or newer, and could not fetch one. Install it, then start again.": (
         "labready 需要 Python 3.10 或更新版本，但未能获取。请安装后重新启动。"
     ),
-    "This Python has neither pip nor venv. Have an administrator run: {command}": (
-        "这个 Python 没有 pip 和 venv。请管理员运行：{command}"
+    "This Python has neither pip nor venv.": "这个 Python 没有 pip 和 venv。",
+    "pip could not be fetched from {}: {}.": "未能从 {} 获取 pip：{}。",
+    "its address cannot be read; in a password, write / ? # as %2F %3F %23": (
+        "无法解析其地址；密码中的 / ? # 要写作 %2F %3F %23"
+    ),
+    "it has no pip for this Python": "其中没有适合这个 Python 的 pip",
+    "the file does not match its checksum": "文件与校验和不符",
+    "Name a package index with --index-url, or have an administrator run: {}": (
+        "请用 --index-url 指定软件包索引，或请管理员运行：{}"
     ),
 }
 
@@ -139,39 +152,91 @@ def call(command: "list[str]", log: str, echo: bool = True, cwd: "str | None" = 
     return child.wait() == 0
 
 
+def named_index() -> str:
+    """That of --index-url, or else of pip's or uv's variable."""
+    asked = [after for word, after in zip(sys.argv, sys.argv[1:]) if word == "--index-url"]
+    asked += [word.partition("=")[2] for word in sys.argv if word.startswith("--index-url=")]
+    addresses = [*asked, os.environ.get("PIP_INDEX_URL", ""), os.environ.get("UV_DEFAULT_INDEX", "")]
+    return next((address for address in addresses if address.startswith("http")), "")
+
+
+def opener_for(index: str) -> "tuple[OpenerDirector, str]":
+    """Returns an opener that holds the address's password, and the address without it."""
+    import ssl
+    from urllib import parse, request
+
+    parts, passwords = parse.urlsplit(index), request.HTTPPasswordMgrWithPriorAuth()
+    place = parts.netloc.rpartition("@")[2]
+    if not re.fullmatch(r"(\[.*\]|[^:]+)(:\d+)?", place):
+        raise Trouble(translate("its address cannot be read; in a password, write / ? # as %2F %3F %23"))
+    if parts.username:
+        name, password = parse.unquote(parts.username), parse.unquote(parts.password or "")
+        passwords.add_password(None, f"{parts.scheme}://{place}", name, password, True)
+    secure = request.HTTPSHandler(context=ssl.create_default_context(cafile=os.environ.get("PIP_CERT") or None))
+    return request.build_opener(request.HTTPBasicAuthHandler(passwords), secure), parts._replace(netloc=place).geturl()
+
+
+def pip_from_index(index: str, scratch: str) -> str:
+    """pip runs from its own wheel. This takes the newest for this Python."""
+    from html import unescape
+    from urllib.parse import urljoin
+
+    opener, address = opener_for(index)
+    page, fitting = opener.open(address.rstrip("/") + "/pip/"), {}
+    for link in map(unescape, re.findall(r"<a\s[^<]*", page.read().decode("utf-8", "replace"))):
+        wheel = re.search(r'href="([^"#]*pip-([\d.]+)-py3-none-any\.whl[^"#]*)(?:#sha256=(\w+))?', link)
+        floor = re.search(r">=\s*3\.(\d+)", link)
+        if wheel and "data-yanked" not in link and (not floor or int(floor[1]) <= sys.version_info[1]):
+            fitting[tuple(map(int, wheel[2].split(".")))] = urljoin(page.geturl(), wheel[1]), wheel[3]
+    if not fitting:
+        raise Trouble(translate("it has no pip for this Python"))
+    address, checksum = fitting[max(fitting)]
+    content = opener.open(address).read()
+    if checksum and hashlib.sha256(content).hexdigest() != checksum:
+        raise Trouble(translate("the file does not match its checksum"))
+    with open(os.path.join(scratch, "pip.whl"), "wb") as file:
+        file.write(content)
+    os.environ["PIP_INDEX_URL"] = index  # the rest comes from where pip did
+    return os.path.join(scratch, "pip.whl", "pip")
+
+
+def pip_from_its_makers(address: str, scratch: str) -> str:
+    from urllib.request import urlretrieve
+
+    return urlretrieve(address, os.path.join(scratch, "pip.pyz"))[0]
+
+
 def find_pip(scratch: str, log: str) -> "list[str]":
+    """Debian and Ubuntu leave both pip and venv out of their Python, so pip may have to be fetched."""
+    from http.client import HTTPException
+
     if call([sys.executable, "-m", "pip", "--version"], log, echo=False):
         return [sys.executable, "-m", "pip"]
     if call([sys.executable, "-m", "venv", os.path.join(scratch, "venv")], log, echo=False):
         return [program(os.path.join(scratch, "venv"), "python"), "-m", "pip"]
-    try:
-        if not index_only():
-            from urllib.request import urlopen
-
-            with urlopen(PIP_APPLICATION, timeout=20) as response, open(os.path.join(scratch, "pip.pyz"), "wb") as file:
-                shutil.copyfileobj(response, file)
-            return [sys.executable, os.path.join(scratch, "pip.pyz")]
-    except OSError:
-        pass
+    socket.setdefaulttimeout(20)
+    lines = [translate("This Python has neither pip nor venv.")]
+    for fetch, address in ((pip_from_index, named_index()), (pip_from_its_makers, PIP_APPLICATION)):
+        if address and not (index_only() and address == PIP_APPLICATION):
+            try:
+                return [sys.executable, fetch(address, scratch)]
+            except (Trouble, OSError, ValueError, HTTPException) as error:
+                shown = re.sub(r"//.*@", "//", address)
+                lines.append(translate("pip could not be fetched from {}: {}.").format(shown, error))
     managers = {
         "apt-get": "apt-get install python3-venv",
         "dnf": "dnf install python3-pip",
         "pacman": "pacman -S python-pip",
     }
     command = next((text for name, text in managers.items() if shutil.which(name)), "zypper install python3-pip")
-    raise Trouble(
-        translate("This Python has neither pip nor venv. Have an administrator run: {command}").format(
-            command="sudo " + command
-        )
-    )
+    advice = translate("Name a package index with --index-url, or have an administrator run: {}")
+    raise Trouble("\n".join([*lines, advice.format("sudo " + command)]))
 
 
 def chosen_index(pip: "list[str]") -> str:
-    """That of pip's settings, which uv does not read; or of --index-url, where no other may be contacted."""
-    if "--index-url" in sys.argv[:-1] and index_only():
-        asked = sys.argv[sys.argv.index("--index-url") + 1]
-        if asked.startswith("http"):
-            return asked
+    """That of pip's settings, which uv does not read; or the named one, where no other may be contacted."""
+    if named_index() and index_only():
+        return named_index()
     listed = subprocess.run([*pip, "config", "list"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout.decode(
         "utf-8", "replace"
     )
