@@ -5,6 +5,8 @@ It stops at the first that does not pass, since a device's context may be spoilt
 
 import faulthandler
 import functools
+import gc
+import importlib.machinery
 import importlib.util
 import inspect
 import json
@@ -13,6 +15,7 @@ import os
 import subprocess
 import sys
 import traceback
+from contextlib import suppress
 from typing import Any, NoReturn
 
 
@@ -138,6 +141,45 @@ class ImportWatch:
         return noted
 
 
+class CompilingAhead:
+    """Once imports prove to lack their bytecode, as in a new environment, a second process helps to compile it."""
+
+    FILES_BEFORE_HELP = 20
+
+    def __init__(self, watch: ImportWatch) -> None:
+        self.watch, self.pid = watch, os.getpid()
+        self.paths: list[bytes] = []
+        self.helper: Any = None
+        loader: Any = importlib.machinery.SourceFileLoader
+        to_code = loader.source_to_code
+
+        @functools.wraps(to_code)
+        def noted(*arguments: Any, **more: Any) -> Any:
+            with suppress(OSError, TypeError, LookupError):  # the import succeeds without help too
+                self.tell(more.get("path") or arguments[2])
+            return to_code(*arguments, **more)
+
+        loader.source_to_code = noted
+
+    def tell(self, path: str) -> None:
+        if sys.dont_write_bytecode or os.getpid() != self.pid:
+            return
+        self.paths.append(os.fsencode(path) + b"\n")
+        if not self.helper and len(self.paths) == self.FILES_BEFORE_HELP:
+            started, nothing = self.watch.started_programs, subprocess.DEVNULL
+            program = os.path.join(os.path.dirname(os.path.dirname(__file__)), "helpers", "compile_ahead.py")
+            command = [sys.executable, "-S", program, *sys.path]
+            idle = getattr(subprocess, "IDLE_PRIORITY_CLASS", 0)  # on Windows; elsewhere it lowers its own
+            self.helper = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=nothing, stderr=nothing, creationflags=idle
+            )
+            self.watch.started_programs = started
+            if hasattr(os, "set_blocking"):  # on a busy machine it may fall behind, and no check waits for it
+                os.set_blocking(self.helper.stdin.fileno(), False)
+        while self.helper and self.paths:
+            os.write(self.helper.stdin.fileno(), self.paths.pop(0))
+
+
 def load(program: str) -> Any:
     name = os.path.splitext(os.path.basename(program))[0] + "_of_labready"
     if name not in sys.modules:
@@ -174,7 +216,10 @@ def main() -> None:
         request = json.load(file)
     del sys.path[0]
     faulthandler.enable()
+    gc.set_threshold(50_000)  # at the usual 700, a framework's import looks through its own objects again and again
     watch = ImportWatch()
+    if (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) > 1:
+        CompilingAhead(watch)
     for program, id, index, timeout_s in request["tasks"]:
         faulthandler.dump_traceback_later(timeout_s)  # shows where it hangs, just before labready ends it
         context = Context(request, index)

@@ -6,6 +6,8 @@ import os
 import runpy
 import shlex
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from unittest import mock
 
@@ -32,6 +34,14 @@ def evorl_source(ctx: Context) -> Said:
     return ctx.say("{path}", path=os.path.dirname(found))
 
 
+def _compile_side_by_side(workflow: Any, state: Any) -> None:
+    """Training then finds its two large programs compiled. Whatever fails here fails there too, and is reported."""
+    with ThreadPoolExecutor() as pool:
+        for name in ("step", "evaluate"):
+            with suppress(Exception):
+                pool.submit(getattr(type(workflow), name).lower(workflow, state).compile)
+
+
 def _train(ctx: Context) -> tuple[Any, Any]:
     """Runs the start command for two iterations, and returns the workflow's state before and after.
 
@@ -47,6 +57,7 @@ def _train(ctx: Context) -> tuple[Any, Any]:
     learn = workflow.learn
 
     def watched(self: Any, state: Any) -> Any:
+        _compile_side_by_side(self, state)
         states.extend([state, learn(self, state)])
         return states[-1]
 
