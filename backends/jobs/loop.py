@@ -153,7 +153,10 @@ async def _environment_for(run: Run, folder: Folder, record: Record, plan: Plan)
             run.sink(StepFinished(id, "skipped"))
         environment = msgspec.structs.replace(plan.reuse)
     else:
-        environment = await build(run, folder, record, plan)
+        from backends.preflight import compiling
+
+        async with compiling.warning_meanwhile(run, plan):
+            environment = await build(run, folder, record, plan)
     run.report.warnings = [one for one in run.report.warnings if one.id not in _OVER_ONCE_BUILT]
     environment.recipe, environment.choices, environment.given = (
         plan.project.reference,

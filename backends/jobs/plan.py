@@ -219,7 +219,13 @@ async def prepare(
         if plan.reuse and not await asyncio.to_thread(reuse.is_intact, plan.reuse, repair):
             plan.reuse = None
             plan.reasons.append(_("The environment is no longer as it was installed; building a new one beside it."))
-        plan = plan if plan.blockers else await preflight(plan, folder, record)
+        if to_show and not plan.blockers and not plan.reuse:  # a job asks this beside its build
+            from backends.preflight import compiling
+
+            plan, to_compile = await asyncio.gather(preflight(plan, folder, record), compiling.warnings(plan))
+            plan.warnings += to_compile
+        elif not plan.blockers:
+            plan = await preflight(plan, folder, record)
         plan.thorough, plan.job = repair, "repair" if repair else "update" if follow_recipe else "set-up"
         if record and (old := record.current or record.pending):
             _carry_additions(plan, folder, old)

@@ -166,6 +166,12 @@ class Plan:
         named = self.choices.source or (lock.origin.source if lock else "")
         return [named] if named else list(filter(None, [code.git, code.sdist]))
 
+    @property
+    def reachable_origins(self) -> list[str]:
+        """Those of `source_origins` that may be contacted."""
+        release = self.project.recipe.source.sdist if self.project.recipe.source else ""
+        return [origin for origin in self.source_origins if origin == release or self.sources.admits(origin)]
+
     def has_step(self, id: str) -> bool:
         return any(step.id == id for step in self.steps)
 

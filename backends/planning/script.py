@@ -89,10 +89,8 @@ def _uv_pip(plan: Plan, verb: str) -> list[str]:
 
 def _source(script: _Script, plan: Plan) -> None:
     source, choices = plan.project.recipe.source, plan.choices
-    origins = [] if choices.source and not choices.source_is_address else plan.source_origins
-    origin = next(
-        (one for one in origins if choices.source or plan.sources.admits(one) or one == (source and source.sdist)), ""
-    )
+    named = plan.source_origins if choices.source_is_address else []
+    origin = next(iter(named if choices.source else plan.reachable_origins), "")
     if source and origin and origin == source.sdist:
         name, _equals, version = origin.partition("==")
         index = ["--index-url", plan.sources.index] if plan.sources.index else []

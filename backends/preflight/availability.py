@@ -6,10 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
-from packaging.markers import Marker
 from packaging.requirements import Requirement
-from packaging.tags import compatible_tags, cpython_tags
-from packaging.utils import parse_wheel_filename
 
 from backends.i18n import _
 from backends.install.negotiation import is_outside_fault
@@ -27,7 +24,6 @@ from backends.planning import torch_build
 from backends.planning.planner import make_plan
 from backends.planning.versions import numbers
 from backends.preflight import listing, reach
-from resources import table
 
 
 class NoAnswer(Exception):
@@ -150,39 +146,3 @@ async def with_available_build(first: Plan, indexes: Indexes) -> Plan:
         needed = torch_build.index_needed(first.chosen.index_flavour, bool(first.chosen.maker_index)).summary
         plan.blockers = [msgspec.structs.replace(unreachable[0], summary=f"{needed} {unreachable[0].summary}")]
     return plan
-
-
-def _foreseen(plan: Plan) -> list[str]:
-    """The packages that are known to be needed before anything is resolved, each in the version that it will get."""
-    build, framework = plan.chosen, plan.project.recipe.framework
-    known = table(framework)["compiled_dependencies"] if framework != "none" else []
-    limits = {name_of(line): line for line in plan.constraints}
-    lines = {name: limits.get(name, name) for name in known} | plan.tested
-    lines |= {
-        name_of(line): line for line in plan.requirements if Requirement(line).specifier or name_of(line) not in limits
-    }
-    lines |= {name_of(line): limits[name_of(line)] for line in plan.requirements if name_of(line) in limits}
-    lines |= {need.name: need.line for need in plan.needs if not need.editable and not need.limit_only}
-    provided = [*build.from_torch_index, *build.from_package_index, *plan.setup.replace, "pip"]
-    others = {*map(name_of, provided), *(name_of(one.package) for one in plan.setup.builds)}
-    return [line for name, line in lines.items() if name not in others and not Requirement(line).url]
-
-
-async def packages_to_compile(plan: Plan, indexes: Indexes) -> list[str]:
-    """Pins of the packages that have compiled wheels for other systems and none for this one."""
-    python = numbers(plan.chosen.python)
-    own = {*cpython_tags(python, abis=["cp{}{}{}".format(*python, "m" * (python < (3, 8)))]), *compatible_tags(python)}
-    here = {"python_version": plan.chosen.python, "python_full_version": f"{plan.chosen.python}.99"}
-    try:  # with --universal, uv lists the wheels for every system
-        wanted = _foreseen(plan)
-        packages = await indexes.look_up(plan, wanted, "--universal", "--fork-strategy", "fewest") if wanted else []
-    except NoAnswer:
-        return []
-    return [
-        package.pin
-        for package in packages or []
-        if package.sdist
-        and package.wheels
-        and (not package.marker or Marker(package.marker).evaluate(here))
-        and not any(own & parse_wheel_filename(wheel.filename)[3] for wheel in package.wheels)
-    ]

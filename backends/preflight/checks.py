@@ -56,7 +56,7 @@ async def preflight(plan: Plan, folder: Folder, record: Record | None) -> Plan:
     plan.missing += on_other_nodes
     # Data that does not fit is left out and named; the environment is still worth having.
     plan.warnings += space.shortages(folder.path, "uv", 0, 0, (data_folder, data_bytes))
-    gets_code = _reachable_origins(plan) or (plan.code_in_bundle and not plan.project.checkout)
+    gets_code = plan.reachable_origins or (plan.code_in_bundle and not plan.project.checkout)
     if (old := plan.reuse) and not data_bytes and not gets_code:
         published = plan.facts.described or folder.prefix_of(old.id) in (link_target(folder.link), folder.way_to(old))
         plan.changed = (old.env, old.env_scripts, old.device) != (
@@ -67,18 +67,19 @@ async def preflight(plan: Plan, folder: Folder, record: Record | None) -> Plan:
     return plan
 
 
-def _reachable_origins(plan: Plan) -> list[str]:
-    release = plan.project.recipe.source.sdist if plan.project.recipe.source else ""
-    return [origin for origin in plan.source_origins if origin == release or plan.sources.admits(origin)]
+async def python_at_hand(plan: Plan) -> Interpreter | None:
+    """The Python of this machine that the environment would be built on."""
+    if plan.facts.base_python:
+        return await interpreters.named(plan.choices.python)
+    return await interpreters.find(plan.python, plan.machine.arch)
 
 
 async def _before_building(plan: Plan, folder: Folder) -> Plan:
-    named = await interpreters.named(plan.choices.python) if plan.facts.base_python else None
-    is_carried = bool(not named and plan.project.bundle and plan.python in plan.project.bundle.pythons)
-    python = None if is_carried else named or await interpreters.find(plan.python, plan.machine.arch)
-    to_compile: list[str] = []
+    bundle = plan.project.bundle
+    is_carried = bool(not plan.facts.base_python and bundle and plan.python in bundle.pythons)
+    python = None if is_carried else await python_at_hand(plan)
     if not plan.sources.offline:
-        plan, to_compile = await _ask_indexes(plan, python or await creation.any_python())
+        plan = await _ask_indexes(plan, python or await creation.any_python())
     if plan.build is None:
         return plan
     blockers, warnings, conda = plan.blockers, plan.warnings, plan.choices.env_kind == "conda"
@@ -102,11 +103,11 @@ async def _before_building(plan: Plan, folder: Folder) -> Plan:
     (blockers if python else warnings).extend(visual_cpp.lacking_runtime(plan, python))
     drivers = ["level-zero"] if plan.device == "xpu" and not plan.facts.described else []
     warnings += tools.absent(plan.setup.recommends + drivers, here, include)
-    if (code := plan.project.recipe.source) and set(_reachable_origins(plan)) - {code.sdist}:
+    if (code := plan.project.recipe.source) and set(plan.reachable_origins) - {code.sdist}:
         (blockers if len(plan.source_origins) == 1 else warnings).extend(tools.absent(["git"], here))
     cannot_compile, slow = tools.for_compiling(plan, include, plan.sources)
     blockers += cannot_compile
-    warnings += slow + tools.for_lacking_wheels(to_compile, here, include)
+    warnings += slow
     # The plan's sizes are rough and the caches may hold much of it, so only a clear shortage blocks before resolving.
     large = plan.download_bytes * 3 // 4 if plan.download_bytes > 1e9 else 0
     short = space.shortages(folder.path, plan.choices.installer, plan.disk_bytes, large)
@@ -117,19 +118,18 @@ async def _before_building(plan: Plan, folder: Folder) -> Plan:
     return plan
 
 
-async def _ask_indexes(plan: Plan, python: Interpreter | None) -> tuple[Plan, list[str]]:
-    """The plan with a build that can be had, and the packages that it will have to compile."""
+async def _ask_indexes(plan: Plan, python: Interpreter | None) -> Plan:
+    """The plan with a build that can be had."""
     from backends.preflight import availability, reach
 
     sources, indexes = plan.sources, availability.Indexes(python.executable if python else None)
-    packages, available, to_compile = await asyncio.gather(
+    packages, available = await asyncio.gather(
         reach.package_index(sources, indexes.python),
         availability.with_available_build(plan, indexes),
-        asyncio.sleep(0, []) if plan.project.lock or plan.as_of else availability.packages_to_compile(plan, indexes),
     )
     if packages and packages.transient:
         available.warnings.append(packages)
     elif packages:
         chosen = plan.choices.index_url
         available.blockers.append(packages if chosen else await reach.with_suggestion(packages, sources))
-    return available, to_compile
+    return available

@@ -107,6 +107,16 @@ def test_a_package_that_will_be_compiled_is_named_before_anything_starts(ask, us
     assert not [one for one in index.requests if "elsewhere-1.0" in one.target]
 
 
+def test_a_set_up_whose_compiling_fails_says_that_no_wheel_fitted(user, index):
+    broken = wheels.tar({"elsewhere-1.0/pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "absent"\n'})
+    index.publish(("elsewhere-1.0.tar.gz", broken), wheels.wheel("elsewhere", "1.0", tag="py3-none-win_arm64"))
+    user.write_recipe()
+    failed = user.auto("--pin", "elsewhere", code=1)
+    (warning,) = (one for one in failed.json["warnings"] if one["id"] == "source-build")
+    assert warning["summary"].endswith(": elsewhere==1.0.")
+    assert warning["summary"] in failed.err
+
+
 def test_an_ascend_without_pytorchs_index_is_told_of_the_cpu_build_not_of_a_python():
     server = machine(Accelerator("ascend", "910B3"), toolkits={"cann": "8.3.RC1"})
     (blocker,) = machines.plan("pytorch", server, facts={"torch_index": False}).blockers
