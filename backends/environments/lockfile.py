@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 import tomli
 import tomli_w
-from packaging.pylock import Pylock, PylockValidationError
 from packaging.utils import canonicalize_name
 
 from backends.i18n import _
@@ -23,6 +22,8 @@ LIMIT_BYTES = 50_000_000
 
 
 def parse(text: str, name: str, base: Path) -> Lock:
+    from packaging.pylock import Pylock, PylockValidationError
+
     try:
         document = tomli.loads(take_from_text(text))
         origin = msgspec.convert(document.get("tool", {}).get("labready", {"format": 1}), Origin)

@@ -1,7 +1,6 @@
 """Packages with compiled parts that must match the installed torch: the maker's wheel, else one built here and kept."""
 
 import asyncio
-import hashlib
 import os
 import re
 import shutil
@@ -16,39 +15,19 @@ from backends.i18n import _
 from backends.install import source, wheels
 from backends.install.commands import run_command
 from backends.install.installers import Installer
+from backends.install.kept_builds import flags_of, kept_folder, kept_wheel
 from backends.install.resolve import keep_one_file
 from backends.install.resolver import Resolver
 from backends.model.events import StepProgress
 from backends.model.lock import File, Lock, Package
 from backends.model.placeholders import fill
-from backends.model.plan import Plan, platform_of
+from backends.model.plan import Plan
 from backends.model.problem import Failed
 from backends.model.recipe import SourceBuild
 from backends.system import archives, process
-from backends.system.files import cache_folder, remove, sha256_of
+from backends.system.files import remove, sha256_of
 
 _MOST_COMPILERS = 16
-
-
-def flags_of(plan: Plan, build: SourceBuild) -> dict[str, str]:
-    return {name: fill(value, plan.values) for name, value in build.env.items()}
-
-
-def kept_folder(plan: Plan, build: SourceBuild) -> Path:
-    program = sha256_of(plan.project.file(build.program)) if build.program else ""
-    chosen = plan.chosen
-    inputs = [build.version, chosen.version, chosen.flavour, chosen.python, plan.device, platform_of(plan.machine)]
-    inputs += [
-        plan.machine.glibc,
-        program,
-        str(flags_of(plan, build)),
-        str(sorted({str(gpu.arch) for gpu in chosen.served})),
-    ]
-    return cache_folder() / "built" / f"{build.package}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
-
-
-def kept_wheel(plan: Plan, build: SourceBuild) -> Path | None:
-    return next(kept_folder(plan, build).glob("*.whl"), None)
 
 
 def links_of(plan: Plan, build: SourceBuild) -> str:

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from backends.diagnose.causes import explain_failure
 from backends.i18n import _, duration_text
 from backends.model.events import Output
 from backends.model.problem import Failed
@@ -72,6 +71,8 @@ async def try_command(
 
 
 def command_failure(run: Run, tool: str, result: process.Result) -> Failed:
+    from backends.diagnose.causes import explain_failure
+
     what = _("{tool} failed ({how}).").format(tool=tool, how=result.signal_name or f"exit {result.code}")
     return Failed(*explain_failure(what, result.output, run.machine))
 

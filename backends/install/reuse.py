@@ -8,7 +8,7 @@ import msgspec
 from backends.environments import inventory
 from backends.environments.damage import find_damage
 from backends.environments.needs import unmet_needs
-from backends.install import builds
+from backends.install import kept_builds
 from backends.model.environment import Environment
 from backends.model.plan import Plan, platform_of
 
@@ -19,7 +19,7 @@ def fingerprint(plan: Plan) -> str:
     checkout, code = plan.project.checkout, plan.project.recipe.source
     parts: list[object] = [lock.digest() if lock else [plan.requirements, plan.constraints], plan.chosen.flavour]
     parts += [plan.facts.base_python or plan.python, choices.env_kind, choices.installer]
-    parts += [setup.replace, setup.install_last, [builds.kept_folder(plan, one).name for one in setup.builds]]
+    parts += [setup.replace, setup.install_last, [kept_builds.kept_folder(plan, one).name for one in setup.builds]]
     parts += [[str(checkout.path), checkout.packaging] if checkout and code and code.editable else None]
     parts += [checkout.overlays if checkout else {}, platform_of(plan.machine), *choices.editables]
     parts += filter(

@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from backends.environments import interpreters, lockfile
 from backends.hardware.platform import read_platform
 from backends.i18n import _, size_text
-from backends.install import builds, cloning, creation, wheels
+from backends.install import builds, cloning, creation, kept_builds, wheels
 from backends.install.commands import command_failure, try_command
 from backends.install.packages import Meter
 from backends.install.resolver import Resolver
@@ -48,7 +48,7 @@ def require_builds_at_hand(plan: Plan) -> None:
     if lacking := [
         one.package
         for one in plan.setup.builds
-        if not builds.kept_wheel(plan, one)
+        if not kept_builds.kept_wheel(plan, one)
         and not ((links := builds.links_of(plan, one)) and plan.sources.admits(links))
     ]:
         raise _not_compiled(lacking)
@@ -90,7 +90,7 @@ class WheelMaker:
             entry = lock.get(build.package)
             assert entry is not None, "the plan asks for it"
             wheel = await builds.makers_wheel(self.plan, self.resolver, build, entry, repeating=False)
-            if not (wheel := wheel or builds.kept_wheel(self.plan, build)):
+            if not (wheel := wheel or kept_builds.kept_wheel(self.plan, build)):
                 raise _not_compiled([build.package])
             await asyncio.to_thread(_become, entry, wheel)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -11,6 +12,7 @@ from backends.model.plan import Ask, exact_version
 from backends.model.problem import Blocked, Problem
 
 
+@lru_cache(maxsize=1024)
 def numbers(text: str | None) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d{1,9}", text or ""))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from backends.hardware.faults import install_command
 from backends.hardware.sysfs import entries
 from backends.i18n import _
-from backends.install import builds
+from backends.install import builds, kept_builds
 from backends.model.machine import Machine
 from backends.model.plan import Plan
 from backends.model.problem import Problem
@@ -51,7 +51,7 @@ def for_compiling(plan: Plan, python_include: str | None, sources: Sources) -> t
     """Blockers and warnings. What compiling lacks only warns while the maker's wheel may yet be had."""
     blockers, warnings = [], []
     for build in plan.setup.builds:
-        if plan.project.bundle or builds.kept_wheel(plan, build):
+        if plan.project.bundle or kept_builds.kept_wheel(plan, build):
             continue
         lacking = absent(["c++", "python-headers"], plan.machine, python_include)
         if plan.device == "cuda" and plan.chosen.flavour.startswith("cu") and build.gpu_marker:

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from backends.diagnose.causes import described
 from backends.environments.interpreters import Interpreter
 from backends.model.plan import Plan
 from backends.model.problem import Problem
@@ -16,6 +15,8 @@ def lacking_runtime(plan: Plan, python: Interpreter | None) -> list[Problem]:
     brings_its_own = plan.choices.env_kind == "conda"
     if plan.machine.os != "windows" or plan.project.recipe.framework == "none" or brings_its_own:
         return []
+    from backends.diagnose.causes import described
+
     folders = [Path(os.environ.get("SYSTEMROOT", "C:/Windows"), "System32")]
     folders += [Path(python.base_executable).parent] if python else []
     absent = [name for name in _FILES if not any((folder / name).exists() for folder in folders)]
