@@ -113,7 +113,10 @@ def _row(verdict: _Verdict, named: str, file: Path) -> Row:
 def _rows_in(file: Path) -> list[Row]:
     """A file that is no report becomes a row too: a machine must not drop out of the table unseen."""
     try:
-        document = json.loads(read_input(file, _LIMIT_BYTES))
+        text = read_input(file, _LIMIT_BYTES)
+        if not text.strip():
+            raise ValueError(_("it is empty, so the machine was out of reach or labready did not start there."))
+        document = json.loads(text)
         envelope = msgspec.convert(document, _Envelope)
         named = str(envelope.inventory_name or "")
         if envelope.projects == []:

@@ -126,6 +126,7 @@ def test_no_machine_drops_out_and_no_other_document_passes_for_a_verdict(ask, us
     }
     assert [bool(row["attention"]) for row in rows] == [True] * 7 + [False]
     assert rows[-1]["accelerator"] == "2 × A40"
+    assert [row["machine"] for row in rows if "it is empty" in str(row["note"])] == ["empty"]
 
 
 def test_the_first_releases_documents_still_open(ask):
