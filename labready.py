@@ -12,7 +12,7 @@ def main() -> None:
     foreign = (foreign | {os.getcwd()}) - {home}
     sys.path.sort(key=lambda entry: os.path.abspath(entry) in foreign)
 
-    gc.set_threshold(50_000)  # at the usual 700, a twentieth of start-up goes into looking through new modules
+    gc.set_threshold(150_000)  # at the usual 700, a twentieth of start-up goes into looking through new modules
     from app.cli import run
 
     sys.exit(run(sys.argv[1:]))

@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 
 from app.options import add_choices
 from backends.i18n import LANGUAGES, N_, _
-from backends.model.problem import invalid, suggestion
 
 _GROUPS = {
     N_("Set up"): {
@@ -53,10 +52,14 @@ _TAKING_A_COMMAND = ("run", "fix")
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        from backends.model.problem import invalid
+
         raise invalid(message[:1].upper() + message[1:] + ".", _("See `{command} --help`.").format(command=self.prog))
 
     def _check_value(self, action: argparse.Action, value: Any) -> None:
         if action.dest == "command" and value not in COMMANDS:
+            from backends.model.problem import invalid, suggestion
+
             raise invalid(_("There is no command named {name}.").format(name=value), suggestion(value, list(COMMANDS)))
         super()._check_value(action, value)
 
@@ -123,8 +126,8 @@ def parse(words: list[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(
         help=argparse.SUPPRESS, prog="labready", dest="command", metavar="COMMAND", parser_class=_CommandParser
     )
-    for name, text in COMMANDS.items():
-        commands.add_parser(name, description=_(text), allow_abbrev=False)
+    for name in COMMANDS.keys() & set(words):
+        commands.add_parser(name, description=_(COMMANDS[name]), allow_abbrev=False)
     end = (
         words.index("--") if "--" in words and set(words[: words.index("--")]) & set(_TAKING_A_COMMAND) else len(words)
     )

@@ -6,10 +6,7 @@ import os
 import sys
 
 from app import arguments as grammar
-from app.output import finish
 from backends import i18n
-from backends.model.problem import Failed, Stop
-from backends.model.report import Report
 from backends.system import secrets
 
 
@@ -33,20 +30,10 @@ def run(words: list[str]) -> int:
         if arguments.command:
             return int(arguments.run(arguments))
         return int(importlib.import_module("app.commands.auto" if arguments.auto else "app.window").run(arguments))
-    except Stop as stop:
-        from backends.system.files import host_name
-
-        return finish(Report(status="failed", host=host_name()).stopped_by(stop), as_json)
-    except KeyboardInterrupt:
-        return finish(Report(status="cancelled"), as_json)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except OSError as error:
-        from backends.jobs.running import os_problem
+    except (Exception, KeyboardInterrupt) as error:
+        from app.output import finish, report_of
 
-        return finish(Report(status="failed").stopped_by(Failed(os_problem(error))), as_json)
-    except Exception as error:
-        from backends.system.crash import record_crash
-
-        return finish(Report(status="failed", problems=[record_crash(error)]), as_json)
+        return finish(report_of(error), as_json)

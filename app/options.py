@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from backends.i18n import _
-from backends.model.report import DEVICES
+from backends.model.device_kinds import DEVICES
 
 if TYPE_CHECKING:
     from backends.model.choices import Choices

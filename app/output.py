@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import msgspec
 
 from backends.i18n import _
-from backends.model.problem import Blocked, Problem
+from backends.model.problem import Blocked, Problem, Stop
 from backends.model.report import Report, verdict
 from backends.system.own import typed_command
 from backends.system.secrets import redact
@@ -60,6 +60,20 @@ def print_table(rows: list[list[str]]) -> None:
         say("  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
+def report_of(error: BaseException) -> Report:
+    """For whatever ends a command before it has a report of its own."""
+    if isinstance(error, KeyboardInterrupt):
+        return Report(status="cancelled")
+    if isinstance(error, Stop):
+        from backends.system.files import host_name
+
+        return Report(status="failed", host=host_name()).stopped_by(error)
+    from backends.jobs.running import os_problem
+    from backends.system.crash import record_crash
+
+    return Report(status="failed", problems=[os_problem(error) if isinstance(error, OSError) else record_crash(error)])
+
+
 def finish(report: Report, as_json: bool) -> int:
     """Prints a job's end and returns its exit code."""
     good = report.status in ("ready", "incomplete", "unverified")
@@ -68,9 +82,9 @@ def finish(report: Report, as_json: bool) -> int:
         say(f"{change.name}: {change.before or '-'} -> {change.after or '-'}. {change.reason}", stream)
     if more := report.changes[_MOST_CHANGES:]:
         say(_("… and {count} more; --json lists all.").format(count=len(more)), stream)
-    print_problems(_("Warning"), report.warnings, stream)
-    if good:
-        print_problems(_("Missing"), report.missing, stream)
+    missing = report.missing if good else []
+    print_problems(_("Warning"), [warning for warning in report.warnings if warning not in missing], stream)
+    print_problems(_("Missing"), missing, stream)
     print_problems(_("Problem"), report.problems, stream)
     if report.log and not good:
         say(_("The log is {log}.").format(log=report.log), stream)

@@ -1,6 +1,5 @@
 """Runs the wizard on an asyncio loop that Qt drives."""
 
-import os
 import signal
 import sys
 from typing import Any
@@ -8,33 +7,25 @@ from typing import Any
 from PySide6.QtCore import QEventLoop, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
-from backends.i18n import _
-from backends.model.problem import Problem, Stop
-from backends.model.report import EXIT_CODES
 from wizard_pages import theme
 from wizard_pages.garbage import collecting_on_this_thread
 from wizard_pages.state import State
-from wizard_pages.widgets import message
 from wizard_pages.window import Window
 
 
-def _create_application(way_out: str) -> QApplication:
+def _create_application() -> QApplication:
     """Qt aborts the process when it cannot reach a display. This says why first."""
     heard: list[str] = []
 
     def listen(kind: QtMsgType, _context: Any, text: str) -> None:
         heard.append(text)
         if kind == QtMsgType.QtFatalMsg:
-            from app.output import print_problems
-            from app.window import tell_in_dialog
+            from app.no_window import end_before_qt_aborts
 
-            problem = Problem("no-display", _("Qt could not open a window."), way_out, "\n".join(heard))
-            print_problems(_("Problem"), [problem], sys.stderr)
-            tell_in_dialog([problem])
-            os._exit(EXIT_CODES["blocked"])
+            end_before_qt_aborts("\n".join(heard))
 
     qInstallMessageHandler(listen)
-    application = QApplication(["labready"])
+    application = QApplication(["labready", "-style", "Fusion"])
     qInstallMessageHandler(None)
     application.setDesktopFileName("labready")
     application.setQuitOnLastWindowClosed(False)  # the children have to be ended first
@@ -43,14 +34,11 @@ def _create_application(way_out: str) -> QApplication:
 
 
 def show_error(window: Window, error: BaseException) -> None:
-    from backends.jobs.running import os_problem
-    from backends.system.crash import record_crash
+    from app.output import report_of
+    from wizard_pages.notices import message
 
-    if isinstance(error, Stop):
-        problem = error.problems[0]
-    else:
-        problem = os_problem(error) if isinstance(error, OSError) else record_crash(error)
-    message(window, problem.summary, f"{problem.evidence or ''}\n\n{problem.fix}".strip())
+    for problem in report_of(error).problems[:1]:
+        message(window, problem.summary, f"{problem.evidence or ''}\n\n{problem.fix}".strip())
 
 
 def _show_first_page(window: Window) -> None:
@@ -62,8 +50,8 @@ def _show_first_page(window: Window) -> None:
     waiting.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
 
 
-def run_wizard(state: State, way_out: str) -> int:
-    application = _create_application(way_out)
+def run_wizard(state: State) -> int:
+    application = _create_application()
     window = Window(state)
     _show_first_page(window)
     import asyncio

@@ -1,35 +1,12 @@
-"""Starts the wizard. A launch never fails silently: whatever stops it is said on the terminal or in a dialog."""
+"""Starts the window. Whatever its first page does not need is imported later."""
 
-import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from app.options import given_choices
-from backends.i18n import _
-from backends.model.problem import Blocked, Problem, Stop, invalid
-from start import has_display, show_dialog
 
 if TYPE_CHECKING:
     from wizard_pages.state import State
-
-
-def _use_auto() -> str:
-    return _("Run it without the window: labready --auto --project NAME. `labready projects` lists the names.")
-
-
-def _require_libraries() -> None:
-    """Without them Qt aborts before any window, and its own message may name the wrong one."""
-    if sys.platform != "linux":
-        return
-    from backends.system.libraries import lacking_for_window
-
-    if lacking := lacking_for_window():
-        from pathlib import Path
-
-        from backends.hardware.platform import read_platform
-        from backends.preflight.tools import absent
-
-        raise Blocked(*absent(lacking, read_platform(Path("/"))))
 
 
 def _first_answers(arguments: Namespace) -> "State":
@@ -58,42 +35,26 @@ def _first_answers(arguments: Namespace) -> "State":
 
 
 def _open(arguments: Namespace) -> int:
-    if arguments.json:
-        raise invalid(_("--json needs --auto or a command."), _use_auto())
-    if not has_display():
-        raise invalid(_("There is no display, so the wizard cannot open."), _use_auto(), "no-display")
-    _require_libraries()
     state = _first_answers(arguments)  # before Qt is loaded: PySide reads the source of every later import
     try:
         from app.qt import run_wizard
 
-        return run_wizard(state, _use_auto())  # it imports the rest of Qt once the first page is painted
+        return run_wizard(state)  # it imports the rest of Qt once the first page is painted
     except ImportError as error:
-        absent = _("Install labready with PySide6-Essentials and qasync.")
-        broken = _("It is installed, but this system cannot load it.")
-        fix = f"{absent if isinstance(error, ModuleNotFoundError) else broken} {_use_auto()}"
-        raise Blocked(Problem("qt-missing", _("Qt could not be loaded."), fix, str(error))) from error
+        from app.no_window import qt_not_loaded
 
-
-def _is_unseen() -> bool:
-    """Whether labready was started with a double click, so that nobody reads what it prints."""
-    return has_display() and not (sys.stderr and sys.stderr.isatty())
-
-
-def tell_in_dialog(problems: list[Problem]) -> None:
-    if _is_unseen():
-        from backends.system.variables import user_environment
-
-        texts = ("\n".join(filter(None, (one.summary, one.evidence, one.fix))) for one in problems)
-        show_dialog("\n\n".join(texts), user_environment())
+        raise qt_not_loaded(error) from error
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.json:
+        from app.no_window import json_asked_for
+
+        raise json_asked_for()
     try:
         return _open(arguments)
     except Exception as error:
-        if _is_unseen() and not arguments.json:
-            from backends.system.crash import record_crash
+        from app.no_window import tell_in_dialog
 
-            tell_in_dialog(error.problems if isinstance(error, Stop) else [record_crash(error)])
+        tell_in_dialog(error)
         raise

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from backends.i18n import _
 from backends.model.report import device_name
 from wizard_pages.front import FrontPage
-from wizard_pages.widgets import Box, Card, Mark, button, column, label, row, status_tone, waiting
+from wizard_pages.notices import status_tone, waiting
+from wizard_pages.widgets import Box, Card, Mark, button, column, label, row
 
 if TYPE_CHECKING:
     from backends.jobs.others import Other

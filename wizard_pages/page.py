@@ -8,9 +8,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QScrollArea, QWidget, QWizard, QWizardPage
 
 from backends.i18n import N_, _
-from backends.model.problem import Stop
 from wizard_pages.state import State
-from wizard_pages.widgets import Box, Card, Disclosure, Part, column, facts, label, problem_card, row
+from wizard_pages.widgets import Box, Card, Disclosure, Part, column, facts, label, row
 
 if TYPE_CHECKING:
     import asyncio
@@ -109,6 +108,8 @@ class Page(QWizardPage):
 
     def work(self, work: Coroutine[Any, Any, Any]) -> None:
         """The page's one piece of work; an expected failure of it is shown in place of the body."""
+        from backends.model.problem import Stop
+        from wizard_pages.notices import problem_card
 
         async def guarded() -> None:
             try:

@@ -21,26 +21,13 @@ from backends.jobs.verify import verify_folder
 from backends.model.events import Sink
 from backends.model.report import device_name
 from wizard_pages.fields import ask_path
+from wizard_pages.notices import message, problem_lines, status_tone, waiting
 from wizard_pages.package_list import PackageList
 from wizard_pages.page import Page
 from wizard_pages.report_view import change_lines
 from wizard_pages.start_here import StartHere, do_in_place
 from wizard_pages.state import Job, State
-from wizard_pages.widgets import (
-    Box,
-    Card,
-    Disclosure,
-    Mark,
-    Part,
-    button,
-    column,
-    label,
-    message,
-    problem_lines,
-    row,
-    status_tone,
-    waiting,
-)
+from wizard_pages.widgets import Box, Card, Disclosure, Mark, Part, button, column, label, row
 
 _MILESTONES_SHOWN = 3
 

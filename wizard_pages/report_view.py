@@ -5,21 +5,9 @@ from collections.abc import Callable
 from backends.i18n import _, duration_text
 from backends.model.problem import Problem
 from backends.model.report import Change, CheckResult, Report, status_word, verdict
+from wizard_pages.notices import Code, problem_card, problem_lines
 from wizard_pages.plot import PlotView
-from wizard_pages.widgets import (
-    Box,
-    Card,
-    Code,
-    Disclosure,
-    Mark,
-    Part,
-    column,
-    facts,
-    label,
-    problem_card,
-    problem_lines,
-    row,
-)
+from wizard_pages.widgets import Box, Card, Disclosure, Mark, Part, column, facts, label, row
 
 _MARKS = {"passed": "good", "failed": "bad", "skipped": "skipped"}
 

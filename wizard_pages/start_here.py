@@ -12,8 +12,9 @@ from backends.jobs.running import os_problem
 from backends.jobs.serve import serve
 from backends.model.events import ignore
 from backends.model.problem import Stop
+from wizard_pages.notices import copyable, problem_card
 from wizard_pages.state import State
-from wizard_pages.widgets import Box, Card, Mark, Part, button, copyable, label, problem_card, row
+from wizard_pages.widgets import Box, Card, Mark, Part, button, label, row
 
 
 def do_in_place(state: State, action: Callable[[], Awaitable[list[Part]]], place: Box) -> None:

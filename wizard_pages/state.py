@@ -4,8 +4,6 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from backends.model.report import Report
-
 if TYPE_CHECKING:  # the engine is imported after the first page is painted
     import asyncio
 
@@ -13,8 +11,9 @@ if TYPE_CHECKING:  # the engine is imported after the first page is painted
     from backends.model.choices import Choices
     from backends.model.machine import Machine
     from backends.model.plan import Plan
+    from backends.model.report import Report
 
-Job = Callable[..., Coroutine[Any, Any, Report | str]]
+Job = Callable[..., Coroutine[Any, Any, "Report | str"]]
 """It takes the sink for its events, and ends with a report or, where there is nothing to prove, with a sentence."""
 
 
@@ -27,7 +26,7 @@ class State:
     confirmed: bool = False
     """Whether the reviewed job may interrupt something. It holds for that one job."""
     plan: "Plan | None" = None
-    report: Report | None = None
+    report: "Report | None" = None
     """That of the latest job. It decides the exit code."""
     _detection: "asyncio.Future[Machine] | None" = None
     _tasks: "set[asyncio.Future[Any]]" = field(default_factory=set)

@@ -1,6 +1,6 @@
 """Colours for light and dark, and the style sheet made from them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPalette
@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QApplication
 from resources import ROOT
 
 
-@dataclass(frozen=True)
-class Colours:
+class Colours(NamedTuple):
     window: str
     side: str
     card: str
@@ -107,13 +106,6 @@ def colours() -> Colours:
     return _Current.colours
 
 
-def system_colours(application: QApplication) -> Colours:
-    scheme = application.styleHints().colorScheme()
-    if scheme == Qt.ColorScheme.Unknown:
-        return DARK if application.style().standardPalette().window().color().lightness() < 128 else LIGHT
-    return DARK if scheme == Qt.ColorScheme.Dark else LIGHT
-
-
 def apply(application: QApplication, chosen: Colours) -> None:
     _Current.colours = chosen
     palette, role = QPalette(QColor(chosen.card), QColor(chosen.window)), QPalette.ColorRole
@@ -128,9 +120,15 @@ def apply(application: QApplication, chosen: Colours) -> None:
 
 
 def follow_system(application: QApplication) -> None:
-    application.setStyle("Fusion")
     font = application.font()
     font.setPointSizeF(max(font.pointSizeF(), 10))
     application.setFont(font)
-    apply(application, system_colours(application))
-    application.styleHints().colorSchemeChanged.connect(lambda _scheme: apply(application, system_colours(application)))
+    schemes, first = {Qt.ColorScheme.Dark: DARK, Qt.ColorScheme.Light: LIGHT}, application.styleHints().colorScheme()
+    # Some desktops tell of dark only by their palette; others name no scheme once the user has left dark.
+    unnamed = DARK if first not in schemes and application.palette().window().color().lightness() < 128 else LIGHT
+
+    def follow(scheme: Qt.ColorScheme) -> None:
+        apply(application, schemes.get(scheme, unnamed))
+
+    follow(first)
+    application.styleHints().colorSchemeChanged.connect(follow)

@@ -17,11 +17,12 @@ from backends.model.problem import Problem, Stop, invalid
 from backends.model.report import Report
 from wizard_pages.fields import PathField, choice, line
 from wizard_pages.job_page import StandaloneJobPage
+from wizard_pages.notices import Code, copyable, problem_card
 from wizard_pages.page import Page
 from wizard_pages.report_view import change_lines
 from wizard_pages.start_here import do_in_place
 from wizard_pages.state import State
-from wizard_pages.widgets import Box, Card, Code, Mark, Part, button, copyable, label, problem_card, row
+from wizard_pages.widgets import Box, Card, Mark, Part, button, label, row
 
 _OTHER = "other"
 

@@ -12,7 +12,7 @@ from backends.i18n import _
 from resources import ROOT
 from wizard_pages.page import Page
 from wizard_pages.state import Job, State
-from wizard_pages.widgets import column, message
+from wizard_pages.widgets import column
 
 if TYPE_CHECKING:
     from wizard_pages.wizard import Wizard
@@ -108,6 +108,8 @@ class Window(QWidget):
     def after_asking(self, question: str, yes: str, action: Callable[[], object]) -> None:
         """Does it at once or, while a job runs, only if the user agrees to cancel that."""
         if self.view and self.view.runs_a_job:
+            from wizard_pages.notices import message
+
             message(self, question, _("Run it again to continue; what worked before still works."), yes, action)
         else:
             action()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QKeyEvent
-from PySide6.QtWidgets import QWizard
+from PySide6.QtWidgets import QPushButton, QWizard
 
 from backends.i18n import _
 from wizard_pages.page import Page, Step
@@ -23,15 +23,15 @@ class Wizard(QWizard):
         """Opened from Home, it ends there or on the new project's page; otherwise its end closes the window."""
         super().__init__()
         self.state, self._from_home = state, from_home
-        self.setWindowFlags(Qt.WindowType.Widget)
         self.setWizardStyle(QWizard.WizardStyle.ClassicStyle)
         self.setOptions(QWizard.WizardOption.NoBackButtonOnStartPage)
         self.setButtonLayout(
             [_Button.CancelButton, _Button.Stretch, _Button.BackButton, _Button.NextButton, _Button.FinishButton]
         )
         for which in (_Button.NextButton, _Button.FinishButton):
-            self.button(which).setProperty("role", "main")
-            self.button(which).style().polish(self.button(which))
+            main = QPushButton()
+            main.setProperty("role", "main")
+            self.setButton(which, main)
         self.sidebar, self.welcome = Sidebar(icon), WelcomePage(state)
         self.setSideWidget(self.sidebar)
         self.setPage(Step.WELCOME, self.welcome)

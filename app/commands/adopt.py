@@ -7,7 +7,7 @@ from app.options import add_index, given_choices
 from app.output import finish
 from backends.i18n import _
 from backends.jobs.adopt import adopt
-from backends.model.report import DEVICES
+from backends.model.device_kinds import DEVICES
 
 
 def add_arguments(parser: ArgumentParser) -> None:

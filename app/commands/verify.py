@@ -8,8 +8,8 @@ from app.options import add_folder, add_yes, folder_of
 from app.output import finish
 from backends.i18n import _
 from backends.jobs.verify import verify_folder, verify_python
+from backends.model.device_kinds import DEVICES
 from backends.model.problem import invalid
-from backends.model.report import DEVICES
 from backends.system.files import write_atomic
 from backends.verify import html
 

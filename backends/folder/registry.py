@@ -1,6 +1,5 @@
 """The project folders of this user. The window asks before its first paint, so this imports next to nothing."""
 
-import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,8 @@ def usual_place() -> Path:
 
 
 def _note(folder: Path) -> Path:
+    import hashlib
+
     # A file each, so that two runs never write the same one.
     return state_folder() / "folders" / hashlib.sha256(bytes(folder)).hexdigest()[:16]
 

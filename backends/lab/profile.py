@@ -13,9 +13,9 @@ from backends.i18n import _
 from backends.lab.answers import tidy
 from backends.lab.locate import profile_path
 from backends.model.choices import Choices, Given, differing, is_address, layered
+from backends.model.device_kinds import DeviceChoice
 from backends.model.problem import Invalid, suggestion
 from backends.model.project import Project
-from backends.model.report import DeviceChoice
 from backends.projects.recipes import built_in_names, is_path, load_project
 from backends.system import tomlfile
 from backends.system.files import write_atomic

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from backends.i18n import _
+from backends.model.device_kinds import DeviceChoice
 from backends.model.machine import Machine
 from backends.model.problem import invalid
-from backends.model.report import DeviceChoice
 
 PYTHON_VERSION = re.compile(r"(3\.\d{1,2})(\.\d+)?")
 

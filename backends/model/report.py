@@ -1,14 +1,12 @@
 """What a job ends with."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import Struct
 
 from backends.i18n import _
 from backends.model.problem import Problem, Stop
 
-DeviceChoice = Literal["auto", "cpu", "cuda", "rocm", "xpu", "mps", "npu"]
-DEVICES: tuple[str, ...] = get_args(DeviceChoice)
 EXIT_CODES = {
     "ready": 0,
     "failed": 1,

@@ -1,9 +1,7 @@
 """Small file operations that must be safe against a kill or a full disk."""
 
-import hashlib
 import os
 import shutil
-import socket
 import stat
 import sys
 from contextlib import suppress
@@ -94,6 +92,8 @@ def remove(path: Path) -> None:
 
 
 def sha256_of(path: Path) -> str:
+    import hashlib
+
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):
@@ -128,4 +128,6 @@ def state_folder() -> Path:
 
 
 def host_name() -> str:
+    import socket
+
     return socket.gethostname()

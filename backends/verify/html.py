@@ -87,4 +87,5 @@ def render(report: Report) -> str:
     body += table([], [[name, value] for name, value in facts.items() if value])
     body += f"<h2>{_e(_('Checks'))}</h2><table><tr>{header}</tr>{''.join(map(_row, report.checks))}</table>"
     body += "".join(_plot(check.plot) for check in report.checks if check.plot)
-    return page(f"labready: {report.project or report.python}", body + _problems(_("Warnings"), report.warnings))
+    body += _problems(_("Warnings"), [warning for warning in report.warnings if warning not in report.missing])
+    return page(f"labready: {report.project or report.python}", body)

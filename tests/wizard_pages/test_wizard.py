@@ -1,15 +1,17 @@
 """The real window, over the real engine."""
 
 import shlex
+import sys
 
 import msgspec
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
 
 from backends.lab.profile import read_profile
-from resources import table
 from tests.support import machines
 from tests.support.user import write_files
+from tools.benchmarks.window import IMPORTING, UNTIL_PAINTED
 from wizard_pages.page import Step
 from wizard_pages.setup.review import auto_command
 from wizard_pages.wizard import Wizard
@@ -144,13 +146,33 @@ def test_a_qt_that_cannot_start_says_so_in_a_dialog(user):
     assert "--auto" in (user.place / "dialog.txt").read_text()
 
 
-def test_missing_libraries_are_named_with_their_command(ask, user, monkeypatch):
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems need no libraries for Qt")
+@pytest.mark.parametrize(("library", "named"), [("libxcb-cursor.so.0", "libxcb-cursor"), ("libEGL.so.1", "egl")])
+def test_missing_libraries_are_named_with_their_command(user, library, named):
     user.tool("zenity", 'echo "$@" > dialog.txt')
-    monkeypatch.setenv("PATH", user.env["PATH"])
-    monkeypatch.setenv("QT_QPA_PLATFORM", "xcb")
-    monkeypatch.setitem(table("system")["needs"]["libxcb-cursor"], "library", "libnone.so")
-    assert "libxcb-cursor" in ask(code=3).err
-    assert "libxcb-cursor" in (user.place / "dialog.txt").read_text()
+    unloadable = write_files(user.place / "lib", {library: ""})
+    assert named in user.run(code=3, env={"QT_QPA_PLATFORM": "xcb", "LD_LIBRARY_PATH": str(unloadable)}).err.lower()
+    assert named in (user.place / "dialog.txt").read_text().lower()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_without_a_display_it_points_to_auto(user):
+    assert user.run(code=2).err.startswith("Problem [no-display]: There is no display")
+
+
+def test_the_first_page_is_painted_before_the_engine_is_imported(user):
+    listing = UNTIL_PAINTED.replace("os._exit(", "print(*sys.modules, flush=True); os._exit(")
+    done = user.run("-c", IMPORTING + listing, program=[sys.executable], env={"QT_QPA_PLATFORM": "offscreen"})
+    assert set(done.out.split()) & {"wizard_pages.wizard", "msgspec", "asyncio", "tomli"} == {"wizard_pages.wizard"}
+
+
+def test_review_names_the_source_that_will_be_used(drive, user):
+    async def scenario(window):
+        await window.go_to(Step.REVIEW)
+        await window.sees("toy-code==1.0")
+
+    user.write_recipe('[source]\ngit = "https://git.example.org/toy.git"\nsdist = "toy-code==1.0"\nexpect = ["a.py"]\n')
+    drive(scenario)
 
 
 def test_a_confirmation_on_review_holds_for_that_one_job(drive, user):

@@ -6,8 +6,9 @@ from backends.hardware.summary import card_facts, machine_facts
 from backends.i18n import _
 from backends.model.machine import Accelerator, Machine
 from backends.model.problem import Problem
+from wizard_pages.notices import problem_card, problem_lines, waiting
 from wizard_pages.page import Page
-from wizard_pages.widgets import Card, Mark, button, column, facts, label, problem_card, problem_lines, row, waiting
+from wizard_pages.widgets import Card, Mark, button, column, facts, label, row
 
 
 def _tone(problem: Problem) -> str:

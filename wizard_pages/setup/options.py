@@ -10,16 +10,18 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QLineEdit, QWid
 from backends.i18n import _, size_text
 from backends.lab.answers import tidy
 from backends.model.choices import PYTHON_VERSION, Choices, is_address
+from backends.model.device_kinds import DEVICES
 from backends.model.problem import Stop, invalid
 from backends.model.project import Project
-from backends.model.report import DEVICES, device_name
+from backends.model.report import device_name
 from backends.network import credentials
 from backends.projects.recipes import load_project
 from backends.system.text import expand_path
 from resources import table
 from wizard_pages.fields import PathField, choice, line, split_requirements
+from wizard_pages.notices import problem_card
 from wizard_pages.page import Page
-from wizard_pages.widgets import Box, Card, Disclosure, Mark, button, label, literal, problem_card, row
+from wizard_pages.widgets import Box, Card, Disclosure, Mark, button, label, literal, row
 
 Field = QLineEdit | QComboBox | QCheckBox | PathField
 

@@ -17,8 +17,9 @@ from backends.model.report import device_name
 from backends.projects.recipes import load_project, repository_at
 from backends.system.text import expand_path
 from wizard_pages.fields import PathField
+from wizard_pages.notices import problem_lines, waiting
 from wizard_pages.page import Page
-from wizard_pages.widgets import Box, Card, Mark, label, literal, problem_lines, row, waiting
+from wizard_pages.widgets import Box, Card, Mark, label, literal, row
 
 # What the user said of one project does not hold for the next.
 _OF_ONE_PROJECT = ("folder", "pins", "python", "source", "data_dir", "with_data", "options", "lock", "bundle", "checks")

@@ -11,7 +11,8 @@ from backends.i18n import _
 from backends.lab.answers import tidy
 from backends.model.derivation import Derivation
 from backends.model.problem import Stop
-from wizard_pages.widgets import Box, Card, Code, button, facts, label, problem_lines, row
+from wizard_pages.notices import Code, problem_lines
+from wizard_pages.widgets import Box, Card, button, facts, label, row
 
 _MOST_OFFERED = 20
 

@@ -17,35 +17,22 @@ from backends.quoting import shell_word
 from backends.system.files import free_bytes
 from backends.system.own import typed_command
 from wizard_pages.fields import ask_path
+from wizard_pages.notices import Code, copyable, problem_card, waiting
 from wizard_pages.page import Page
 from wizard_pages.setup.repository import ChecksCard, decisions_card
-from wizard_pages.widgets import (
-    Box,
-    Card,
-    Code,
-    Disclosure,
-    Mark,
-    Part,
-    button,
-    column,
-    copyable,
-    facts,
-    label,
-    problem_card,
-    row,
-    waiting,
-)
+from wizard_pages.widgets import Box, Card, Disclosure, Mark, Part, button, column, facts, label, row
 
 
 def _summary(plan: Plan) -> Card:
     build = plan.chosen
     free = _("{size} is free").format(size=size_text(free_bytes(Path(plan.choices.folder))))
     main = [f"{name} {version}" for name, version in build.packages.items()]
+    source = (plan.reachable_origins or plan.source_origins or [plan.facts.source])[0]
     pairs = [
         (_("Device"), ", ".join(gpu.label for gpu in build.served) or device_name(plan.device)),
         (_("Build"), " · ".join([*main, build.flavour, f"Python {build.python}"])),
         (_("Folder"), plan.choices.folder),
-        *([(_("Source"), "\n".join(plan.source_origins[:1]) or plan.facts.source)] if plan.facts.source else []),
+        *([(_("Source"), source)] if plan.facts.source else []),
         (_("Download"), estimate_text(plan.download_bytes + plan.data_bytes)),
         (_("On disk"), f"{estimate_text(plan.disk_bytes)} · {free}"),
         (_("Why this build"), "\n".join(plan.reasons)),

@@ -13,11 +13,12 @@ from backends.model import events
 from backends.model.report import Report
 from wizard_pages.fields import ask_path
 from wizard_pages.job_page import save_report
+from wizard_pages.notices import waiting
 from wizard_pages.page import Page, Step
 from wizard_pages.report_view import check_row, detail_cards, verdict_cards
 from wizard_pages.setup.install import InstallPage
 from wizard_pages.start_here import StartHere
-from wizard_pages.widgets import Box, Card, Part, button, row, waiting
+from wizard_pages.widgets import Box, Card, Part, button, row
 
 
 class VerifyPage(Page):

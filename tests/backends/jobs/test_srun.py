@@ -45,6 +45,8 @@ def test_the_cpu_is_not_taken_in_silence(member):
     assert done.ids("warnings") == done.ids("missing") == ["accelerator-unused"]
     assert "--srun '--partition=a100 --gres=gpu:1'" in done.json["missing"][0]["fix"]
     assert "Slurm has accelerators in: a100" in done.err.splitlines()[-1]
+    assert done.err.count("[accelerator-unused]") == 1
+    assert (member.folder / "report.html").read_text().count("Slurm has accelerators in: a100") == 1
     assert member.auto("--device", "cpu").json["missing"] == []
 
 

@@ -1,0 +1,82 @@
+"""The parts that show a command, a problem or a question. Like the other parts, they show all text as plain text."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontDatabase, QResizeEvent, QTextOption
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QMessageBox, QPlainTextEdit, QWidget
+
+from backends.i18n import _
+from backends.model.problem import Problem
+from backends.system.secrets import redact
+from wizard_pages.widgets import Card, Mark, Part, button, column, label, row
+
+
+class Code(QPlainTextEdit):
+    """Read-only text in a fixed font, as tall as it needs to be up to a limit."""
+
+    def __init__(self, text: str, most_lines: int = 8) -> None:
+        super().__init__()
+        self._most_lines = most_lines
+        self.setPlainText(redact(text))
+        self.setReadOnly(True)
+        self.setTabChangesFocus(True)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        block, height = self.document().begin(), 0.0
+        limit = self._most_lines * self.fontMetrics().lineSpacing()
+        while block.isValid() and height < limit:
+            block, height = block.next(), height + self.blockBoundingRect(block).height()
+        self.setFixedHeight(int(min(height, limit)) + 20)
+
+
+def copyable(text: str) -> QHBoxLayout:
+    def copy() -> None:
+        QApplication.clipboard().setText(text)
+        copier.setText(_("Copied"))
+
+    copier = button(_("Copy"), copy)
+    return row(Code(text), copier)
+
+
+def problem_lines(problem: Problem, tone: str, *more: Part) -> QHBoxLayout:
+    evidence = [Code(problem.evidence, 5)] if problem.evidence else []
+    words = column(label(problem.summary, "strong"), *evidence, label(problem.fix), *more)
+    return row(Mark(tone, at_top=True), words, spacing=10)
+
+
+def problem_card(problem: Problem, tone: str = "bad", *more: Part) -> Card:
+    return Card(problem_lines(problem, tone, *more), tone=tone)
+
+
+def status_tone(status: str) -> str:
+    return {"ready": "good", "failed": "bad", "invalid": "bad"}.get(status, "warn")
+
+
+def waiting(text: str) -> Card:
+    return Card(row(Mark("running"), label(text)))
+
+
+def message(
+    parent: QWidget | None, text: str, details: str = "", yes: str = "", then: Callable[[], object] | None = None
+) -> QMessageBox:
+    """With `yes` it is a question. It does not block: the engine's loop has to keep running."""
+    box = QMessageBox(parent)
+    box.setWindowTitle("labready")
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(redact(f"{text}\n\n{details}".strip()))
+    box.setIcon(QMessageBox.Icon.Question if yes else QMessageBox.Icon.Warning)
+    box.setDefaultButton(box.addButton(_("Go back") if yes else _("Close"), QMessageBox.ButtonRole.RejectRole))
+    if yes and then:
+        box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())  # noqa: PLW0108
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+    return box
