@@ -138,6 +138,8 @@ class User:
         if index:
             self.env |= {"PIP_CONFIG_FILE": os.devnull, "UV_DEFAULT_INDEX": index.index, "LABREADY_LARGE_WHEEL_MB": "2"}
             self.env["LABREADY_QUICK_DOWNLOAD_SECONDS"] = "0"  # as on a slow link
+        if shutil.which("sinfo") and "BED_INSIDE" not in os.environ:  # a real cluster would change the plans
+            self.tool("sinfo", "exit 0", "no-cluster")
         self.recipe = self.write_recipe()
 
     def write_recipe(self, more="", checks="", start=RECIPE):
@@ -207,11 +209,11 @@ class User:
                 continue
         return found
 
-    def tool(self, name, script):
+    def tool(self, name, script, folder="bin"):
         """A small program, first on this user's PATH."""
         if WINDOWS:
             pytest.skip("the test's stand-in for a tool is a shell script")
-        path = write_files(self.place / "bin", {name: f"#!/bin/sh\n{script}\n"}) / name
+        path = write_files(self.place / folder, {name: f"#!/bin/sh\n{script}\n"}) / name
         path.chmod(0o755)
         self.env["PATH"] = f"{path.parent}{os.pathsep}{self.env['PATH']}"
 

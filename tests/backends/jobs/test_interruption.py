@@ -91,7 +91,8 @@ def test_a_large_wheel_resumes_after_a_kill_and_finished_files_are_not_fetched_a
     index.requests.clear()
     index.misbehave(name, "stall")
     process = user.start(*user.auto_arguments("--pin", "large==1.0"))
-    until(lambda: [part for part in user.home.rglob("*.whl.part") if part.stat().st_size == len(data) // 2])
+    downloads = user.home / ".cache/labready/downloads"
+    until(lambda: [part for part in downloads.glob("*/*.whl.part") if part.stat().st_size == len(data) // 2])
     process.kill()
     process.wait()
     index.requests.clear()
