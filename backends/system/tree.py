@@ -27,7 +27,7 @@ def members(mark: str, leaders: Iterable[int] = ()) -> "list[psutil.Process]":
                 continue
             children.setdefault(process.ppid(), []).append(process)
             session = process.pid if sys.platform == "win32" else os.getsid(process.pid)
-            if session in leaders or process.environ().get(MARK, "").startswith(mark):
+            if session in leaders or _carries(process, mark):
                 found[process.pid] = process
     waiting = list(found)
     while waiting:
@@ -35,6 +35,15 @@ def members(mark: str, leaders: Iterable[int] = ()) -> "list[psutil.Process]":
             found[child.pid] = child
             waiting.append(child.pid)
     return list(found.values())
+
+
+def _carries(process: "psutil.Process", mark: str) -> bool:
+    """A child's mark is its run's, a dot, and its own part.
+
+    Only a whole mark counts: marks are also read from files, and an empty or cut one must not find strangers.
+    """
+    carried = process.environ().get(MARK, "")
+    return bool(mark) and mark in (carried, carried.partition(".")[0])
 
 
 def is_alive(process: "psutil.Process") -> bool:
