@@ -18,6 +18,7 @@ _GROUPS = {
         "list": N_("list the projects that are set up"),
         "status": N_("show a project's verdict, and what has changed since"),
         "run": N_("run a command in a project's environment"),
+        "try": N_("watch a command's first steps in a project, and keep nothing that it writes"),
         "open": N_("open a terminal, VS Code or Jupyter in a project"),
         "service": N_("start, ask or stop a project's service"),
         "add": N_("add packages to a project, and prove it"),
@@ -47,7 +48,9 @@ _GROUPS = {
     },
 }
 COMMANDS = {name: text for group in _GROUPS.values() for name, text in group.items()}
-_TAKING_A_COMMAND = ("run", "fix")
+_MODULES = {"try": "trial"}
+"""For a command whose name Python keeps for itself."""
+_TAKING_A_COMMAND = ("run", "try", "fix")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -71,7 +74,7 @@ class _CommandParser(_Parser):
         if self.get_default("run"):  # intermixed parsing calls this method again
             return super().parse_known_args(args, namespace)
         name = self.prog.split()[-1]
-        command = importlib.import_module(f"app.commands.{name}")
+        command = importlib.import_module(f"app.commands.{_MODULES.get(name, name)}")
         command.add_arguments(self)
         _add_common(self, argparse.SUPPRESS)
         self.set_defaults(run=command.run)

@@ -23,8 +23,10 @@ from backends.model.events import (
     StepProgress,
     StepStarted,
     Transfer,
+    TrialProgress,
 )
 from backends.model.report import CheckResult, status_word
+from backends.model.trial import progress_text
 
 T = TypeVar("T")
 _PIPE_PROGRESS_S = 5
@@ -92,6 +94,8 @@ class Display(Lines):
             self._tail = (self._tail + event.lines[-5:])[-5:]
         elif isinstance(event, CheckStarted):
             self._doing = event.title
+        elif isinstance(event, TrialProgress):
+            self._doing = progress_text(event.steps, event.devices, event.peak_memory_mib)
         elif isinstance(event, StepFinished):
             self._tail, self._doing = [], ""
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 CHOICE_NAMES = (
     *("project", "folder", "device", "gpus", "pins", "python", "installer", "env_kind", "source", "with_data"),
-    *("data_dir", "index_url", "mirror", "index_only", "options", "lock", "bundle", "checks"),
+    *("data_dir", "index_url", "mirror", "index_only", "options", "lock", "bundle", "checks", "steps"),
 )
 
 
@@ -21,6 +21,15 @@ def _option(text: str) -> tuple[str, str]:
     if not equals:
         raise argparse.ArgumentTypeError(_("write it as KEY=VALUE"))
     return name.strip().replace("-", "_"), value.strip()
+
+
+def positive_number(text: str) -> float:
+    try:
+        if 0 < float(text) <= 1_000_000:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(_("write a plain number above 0"))
 
 
 def add_choices(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +61,7 @@ def add_choices(parser: argparse.ArgumentParser) -> None:
         help=_("one of the project's own options"),
     )
     add_checks(parser)
+    add("--steps", type=int, metavar="N", help=_("stop those commands after this many optimiser steps"))
     add("--lock", metavar="FILE", help=_("repeat the install that this pylock.toml records"))
     add("--bundle", metavar="FILE", help=_("install from a bundle, with no network"))
     add("--machine", metavar="FILE", help=_("plan for the machine that this file describes"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QSpinBox, QWidget
 
 from backends.i18n import _
 from wizard_pages.widgets import button, row
@@ -13,6 +13,16 @@ from wizard_pages.widgets import button, row
 def line(text: str, hint: str = "") -> QLineEdit:
     made = QLineEdit(text)
     made.setPlaceholderText(hint)
+    return made
+
+
+def steps_field(steps: int) -> QSpinBox:
+    """After how many optimiser steps a command is stopped."""
+    made = QSpinBox(maximum=1_000_000, value=min(steps, 1_000_000))
+    made.setSpecialValueText(_("all"))
+    made.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+    made.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    made.setAccessibleName(_("Steps"))
     return made
 
 

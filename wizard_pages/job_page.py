@@ -19,7 +19,7 @@ from backends.verify import html
 from wizard_pages.fields import ask_path
 from wizard_pages.log_view import LogView
 from wizard_pages.page import Page
-from wizard_pages.report_view import detail_cards, verdict_cards
+from wizard_pages.report_view import detail_cards, trial_facts, verdict_cards
 from wizard_pages.state import Job, State
 from wizard_pages.widgets import Box, Card, Mark, Part, button, label, row
 
@@ -58,7 +58,8 @@ class JobPage(Page):
         self.outcome, self.steps, self.bar = Box(), Box(), QProgressBar(textVisible=False, maximum=1000)
         self.bar.setAccessibleName(_("Progress"))
         self.percent, self.rate = label("0%", "strong", wrap=False), label("", "muted", wrap=False)
-        self.progress = Box(row(self.percent, None, self.rate), self.bar, self.steps)
+        self.seen = Box()
+        self.progress = Box(row(self.percent, None, self.rate), self.bar, self.steps, self.seen)
         self.show_parts(self.outcome, self.progress)
         self.foot.set(row(button(_("Cancel"), self.cleanupPage), None))
         self.log.setAccessibleName(_("Log"))
@@ -82,6 +83,10 @@ class JobPage(Page):
             return
         if isinstance(event, events.Note):
             self.log.add([event.text])
+        elif isinstance(event, events.TrialProgress):
+            self.seen.set(Card(trial_facts(event.steps, event.devices, event.peak_memory_mib)))
+        elif isinstance(event, events.CheckFinished):
+            self.seen.set()
         elif isinstance(event, events.CheckStarted):
             self.log.add([f"{event.position}/{event.count} · {event.title}"])
         elif isinstance(event, events.StepStarted | events.StepFinished):

@@ -20,6 +20,7 @@ from backends.jobs.update import update
 from backends.jobs.verify import verify_folder
 from backends.model.events import Sink
 from backends.model.report import device_name
+from backends.model.trial import proof_text
 from wizard_pages.fields import ask_path
 from wizard_pages.notices import message, problem_lines, status_tone, waiting
 from wizard_pages.package_list import PackageList
@@ -27,6 +28,7 @@ from wizard_pages.page import Page
 from wizard_pages.report_view import change_lines
 from wizard_pages.start_here import StartHere, do_in_place
 from wizard_pages.state import Job, State
+from wizard_pages.trial import TryCard
 from wizard_pages.widgets import Box, Card, Disclosure, Mark, Part, button, column, label, row
 
 _MILESTONES_SHOWN = 3
@@ -64,6 +66,8 @@ class ProjectOverviewPage(Page):
     def _show(self, project: Overview) -> None:
         self._introduce(project.title)
         parts: list[Part] = [self._verdict(project.status)]
+        if project.trial:
+            parts.append(TryCard(self, project.trial))
         if project.commands:
             self.packages = PackageList(
                 project.packages, partial(self._change, packages.add), partial(self._change, packages.drop)
@@ -90,9 +94,10 @@ class ProjectOverviewPage(Page):
             actions.append(self._job(_("Repair"), partial(repair, folder), "main"))
         if any(problem.id == "data-missing" for problem in status.missing + status.drift):
             actions.append(self._job(_("Get the data"), partial(update, folder, answers={"with_data": True})))
+        seen = [label(proof_text(status.proof))] if status.proof and status.status != "stale" else []
         head = row(
             Mark(tone, 26),
-            column(label(status.words(), "heading"), label(facts, "muted"), spacing=0),
+            column(label(status.words(), "heading"), *seen, label(facts, "muted"), spacing=0),
             *actions,
             spacing=12,
         )

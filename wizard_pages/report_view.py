@@ -2,14 +2,30 @@
 
 from collections.abc import Callable
 
-from backends.i18n import _, duration_text
+from backends.i18n import _, duration_text, size_text
 from backends.model.problem import Problem
 from backends.model.report import Change, CheckResult, Report, status_word, verdict
+from backends.model.trial import Trial
 from wizard_pages.notices import Code, problem_card, problem_lines
 from wizard_pages.plot import PlotView
 from wizard_pages.widgets import Box, Card, Disclosure, Mark, Part, column, facts, label, row
 
 _MARKS = {"passed": "good", "failed": "bad", "skipped": "skipped"}
+
+
+def trial_facts(steps: int, devices: list[str], memory_mib: int) -> Part:
+    return facts(
+        [
+            (_("Optimiser steps"), str(steps)),
+            (_("Device"), ", ".join(devices) or _("none")),
+            (_("Peak memory"), size_text(memory_mib * 2**20)),
+        ]
+    )
+
+
+def written_files(trial: Trial) -> list[Part]:
+    title = _("Files that it wrote, which were discarded: {count}").format(count=len(trial.wrote))
+    return [Disclosure(title, Box(Code("\n".join(trial.wrote))))] if trial.wrote else []
 
 
 def check_row(check: CheckResult) -> Part:
@@ -19,6 +35,7 @@ def check_row(check: CheckResult) -> Part:
     more: list[Part] = [label(check.problem.fix)] if check.problem and check.problem.fix != check.detail else []
     more += [Code(check.output, 14)] if check.output else []
     lines += [Disclosure(_("Details"), Box(*more))] if more else []
+    lines += written_files(check.trial) if check.trial else []
     return row(Mark(_MARKS[check.status], at_top=True), column(*lines, spacing=0), spacing=10)
 
 

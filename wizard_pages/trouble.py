@@ -27,7 +27,7 @@ from wizard_pages.widgets import Box, Card, Mark, Part, button, label, row
 _OTHER = "other"
 
 
-class TrialPage(StandaloneJobPage):
+class FixSearchPage(StandaloneJobPage):
     """The search for a fix. What passes has passed in a spare environment only, so it is no verdict on the real one."""
 
     def __init__(self, state: State, request: FixRequest) -> None:
@@ -39,7 +39,7 @@ class TrialPage(StandaloneJobPage):
 
     def end(self, outcome: Report | str) -> None:
         super().end(outcome)
-        assert isinstance(outcome, Report), "a trial always reports"
+        assert isinstance(outcome, Report), "a search always reports"
         request, keep = self._request, list[Part]()
         if request.folder and request.remedy and outcome.status != "cancelled":
             keeping = partial(self.app_window.run_job, _("Keep it"), partial(keep_fix, request), request.folder)
@@ -91,7 +91,7 @@ class TroublePage(Page):
         self.command, self.work_folder = line("", "python train.py"), PathField(_("In the folder"), "")
         for field, name in ((self.place, _("Project")), (self.text, _("Error")), (self.command, _("Command"))):
             field.setAccessibleName(name)
-        warning = _("The command runs several times in a spare environment, so whatever it writes is written again.")
+        warning = _("The command runs several times in a spare environment, and what it writes is discarded.")
         diagnose = button(_("Diagnose"), lambda: do_in_place(self.state, self._diagnose, self.answer))
         self.trying = Box()
         self.show_parts(
@@ -161,6 +161,6 @@ class TroublePage(Page):
 
     def _try(self) -> None:
         try:
-            self.app_window.show_page(TrialPage(self.state, self._request()))
+            self.app_window.show_page(FixSearchPage(self.state, self._request()))
         except Stop as stop:
             self.trying.set(*map(problem_card, stop.problems))

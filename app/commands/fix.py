@@ -1,26 +1,16 @@
 """`labready fix`: finds the change of packages that makes the user's command pass."""
 
-import argparse
 import sys
 from argparse import ArgumentParser, Namespace
 
 from app.console import run_job
-from app.options import add_folder, add_yes, folder_of
+from app.options import add_folder, add_yes, folder_of, positive_number
 from app.output import finish, print_json, print_problems, say
 from backends.i18n import _
 from backends.jobs.fix import FixRequest, fix
-from backends.mend.trials import Limits
+from backends.mend.attempts import Limits
 from backends.model.problem import invalid
 from backends.model.report import Report
-
-
-def _positive(text: str) -> float:
-    try:
-        if 0 < float(text) <= 1_000_000:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(_("write a plain number above 0"))
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,14 +19,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_folder(parser)
     add("--python", default="", metavar="PATH", help=_("examine this interpreter's environment, without changing it"))
     add("--dry-run", action="store_true", help=_("find the change, and do not apply it to the project folder"))
-    add("--tries", type=_positive, default=limits.tries, metavar="N", help=_("run the command at most this often"))
-    add("--minutes", type=_positive, default=limits.seconds / 60, metavar="N", help=_("start no try after this long"))
+    add(
+        "--tries", type=positive_number, default=limits.tries, metavar="N", help=_("run the command at most this often")
+    )
+    add(
+        "--minutes",
+        type=positive_number,
+        default=limits.seconds / 60,
+        metavar="N",
+        help=_("start no try after this long"),
+    )
     add(
         "--patience",
-        type=_positive,
+        type=positive_number,
         default=limits.patience_s,
         metavar="SECONDS",
-        help=_("a run that lasts this long without failing counts as working"),
+        help=_("stop a run after this long; it passes if it was still taking optimiser steps"),
     )
     add("--index-url", default="", metavar="URL", help=_("a package index, or a folder of wheels"))
     add("--mirror", default="", metavar="NAME", help=_("a named mirror, such as tsinghua"))
@@ -44,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_yes(parser)
 
 
-def _finish_trial(report: Report, as_json: bool) -> int:
+def _finish_dry_run(report: Report, as_json: bool) -> int:
     """For a command that passed in a spare environment. That is no verdict on the real one."""
     stream = sys.stderr if as_json else sys.stdout
     for change in report.changes:
@@ -75,5 +73,5 @@ def run(arguments: Namespace) -> int:
     )
     report = run_job(lambda sink: fix(request, sink, keep=not arguments.dry_run), arguments.json)
     if report.passed and not report.project:
-        return _finish_trial(report, arguments.json)
+        return _finish_dry_run(report, arguments.json)
     return finish(report, arguments.json)

@@ -12,6 +12,7 @@ from backends.hardware.live import detect
 from backends.i18n import _
 from backends.jobs.status import status_of
 from backends.model.report import device_name
+from backends.model.trial import proof_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,6 +27,7 @@ def run(arguments: Namespace) -> int:
     say(f"{status.project}: {status.words()}")
     facts = {
         _("Folder"): status.folder,
+        _("Seen"): proof_text(status.proof),
         _("Device"): device_name(status.device),
         _("Machine"): status.host,
         _("Last verified"): (status.verified or "")[:16].replace("T", " "),

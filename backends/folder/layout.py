@@ -128,6 +128,8 @@ def require_current(folder: Folder, record: Record) -> Environment:
     if record.current:
         return record.current
     summary = _("{folder} has no proven environment yet.").format(folder=folder.path)
+    if record.pending and record.pending.status == "failed":
+        raise invalid(summary, _("Run the set-up again, with a command that passes."), "not-set-up")
     if record.pending:
         raise invalid(summary, _("Run `labready verify` on the machine that it is meant for."), "not-set-up")
     raise invalid(summary, _("Run the set-up again; it continues where it stopped."), "not-set-up")

@@ -16,6 +16,7 @@ from backends.i18n import _, some_of
 from backends.model.problem import Problem
 from backends.model.project import Need
 from backends.model.sources import local_path
+from backends.model.trial import HOOK_FILE
 from backends.system.files import link_folder, link_target, remove
 
 
@@ -39,7 +40,8 @@ def own_files(folder: Folder, id: int) -> list[Path]:
             # A moved file keeps its time of writing, but not that of its last change. Conda's links change that too.
             later = max(status.st_mtime_ns, 0 if path in by_conda else status.st_ctime_ns) > finished_ns
             ours = path == str(prefix / ".lock") or Path(path).resolve().parent == (folder.path / "checkouts").resolve()
-            found += [Path(path)] if later and not ours else []
+            if later and not ours and os.path.basename(path) != HOOK_FILE:
+                found.append(Path(path))
     return sorted(found)
 
 

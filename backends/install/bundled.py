@@ -18,7 +18,7 @@ from backends.model.problem import invalid
 from backends.system.files import remove, state_folder, write_atomic
 from resources.unpacking import CODE, Bundle, Damaged, inside
 
-_CHOICES = ("options", "checks", "with_data")
+_CHOICES = ("options", "checks", "steps", "with_data")
 """Those that a bundle may make for its user."""
 
 

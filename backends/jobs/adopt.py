@@ -32,8 +32,8 @@ from resources import ROOT, table
 
 _ONLY_IMPORTS = {
     "id": "unproven",
-    "summary": N_("None of your own commands was run: only the framework and the packages' imports are proven."),
-    "fix": N_("Try your command with `labready run`."),
+    "summary": N_("No command of the project's own is known, so none was run."),
+    "fix": N_("Try your own command, or make it a check."),
 }
 
 

@@ -5,7 +5,7 @@ Each failure gives leads, the surest first. They are followed from the try that 
 
 import time
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from msgspec import structs
@@ -21,11 +21,11 @@ from backends.install.negotiation import is_outside_fault
 from backends.install.reuse import fingerprint
 from backends.jobs.plan import prepare
 from backends.mend import results
-from backends.mend.leads import ABOUT_VERSIONS, SLIPS
+from backends.mend.attempts import Limits
+from backends.mend.leads import ABOUT_VERSIONS
 from backends.mend.outcome import Outcome
 from backends.mend.scene import Scene
 from backends.mend.searching import searching
-from backends.mend.trials import Limits
 from backends.model.derivation import Amendments
 from backends.model.plan import Plan
 from backends.model.problem import Problem, Remedy, Stop, distinct
@@ -36,13 +36,13 @@ from backends.model.run import Run
 from backends.planning import history
 from backends.planning.packages import is_of_build
 from backends.projects.derive.project import departures
-from backends.system.process import Result
+from backends.trials.blame import SLIPS
+from backends.verify.commands import imports_command
 from backends.verify.subject import shell_variables
-from resources import ROOT
 
 MOST_TRIES = 12
 MOST_SECONDS = 1800
-_SEARCH = Limits(tries=16, seconds=240, patience_s=900)
+_SEARCH = Limits(tries=16, seconds=240)
 _OF_INSTALLING = ("no-matching-wheel", "dependency-conflict", "python-missing", "step-failed")
 
 
@@ -59,7 +59,7 @@ class _Try:
     @property
     def passed(self) -> tuple[int, ...]:
         """A key that sorts last the try that passed most: of the framework's checks, of commands, and of the rest."""
-        good = {check.id for check in self.checks if check.status == "passed"}
+        good = {check.id for check in self.checks if check.status == "passed" or (check.trial and check.trial.proof)}
         ours, commands = self.plan.project.framework_checks, [one for one in self.plan.checks if one.command]
         whole = bool(self.checks) and not any(
             one.status == "failed" and one.id in (check.id for check in ours) for one in self.checks
@@ -82,7 +82,7 @@ def _look_at(report: Report, plan: Plan, amendments: Amendments, evidence: Evide
     diagnosis = (
         diagnose([output], plan.machine, evidence) if failing else Diagnosis(report.problems, output.splitlines()[-1:])
     )
-    outcome = Outcome(Result(1, output), 0, diagnosis, evidence)
+    outcome = Outcome(diagnosis, evidence, failed[failing.id] if failing else CheckResult("install", "failed"))
     return _Try(plan, amendments, report.problems, report.checks, failing, outcome)
 
 
@@ -127,9 +127,8 @@ def _without_lesser_entry_points(tried: _Try) -> Iterator[Amendments]:
     """Where the user's commands pass or, with none, the main entry point does, the others are named and no more."""
     results_by_id = {result.id: result for result in tried.checks if result.status == "failed"}
     scripts = [check for check in tried.plan.checks if check.script]
-    lesser = {
-        check.id: check.script for check in (scripts if any(one.command for one in tried.plan.checks) else scripts[1:])
-    }
+    has_commands = any(check.command and not check.found for check in tried.plan.checks)
+    lesser = {check.id: check.script for check in (scripts if has_commands else scripts[1:])}
     if results_by_id and results_by_id.keys() <= lesser.keys():
         failures = {lesser[id]: diagnose([result.output]).failure for id, result in results_by_id.items()}
         failing = [
@@ -149,6 +148,11 @@ class Amender:
     was_sure: bool = False
     """Whether the latest try followed a known remedy."""
     started: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_guessing(self) -> bool:
+        """Whether the latest try had another day or Python on no better ground than that the one before failed."""
+        return bool(self.tries) and not self.was_sure
 
     async def next_plan(self, run: Run, plan: Plan, scene: Scene | None) -> Plan | None:
         assert plan.project.derivation is not None, "only a derived recipe is amended so"
@@ -266,8 +270,11 @@ async def _searched(run: Run, tried: _Try, scene: Scene) -> Amendments | None:
     check, built = tried.failing, tried.plan.built
     if not (check and check.runs_users_code and built):
         return None
-    command = check.command or ["python", str(ROOT / "checks" / "import_checks.py"), f"./{check.script}"]
+    if check.script:
+        check = structs.replace(check, command=imports_command([check.script]), found=True)
+    scene.device = built.device if check.on_device else "cpu"
+    limits = replace(_SEARCH, patience_s=check.patience_s or check.timeout_s)
     scene.variables = await activation.activated(Folder(Path(tried.plan.choices.folder)), built, shell_variables())
-    async with searching(run, scene, command, Path(tried.plan.facts.source, check.folder), _SEARCH) as search:
+    async with searching(run, scene, check, Path(tried.plan.facts.source, check.folder), limits) as search:
         await search.run()
     return _with_remedy(tried, remedy) if (remedy := results.remedy_of(search)) else None

@@ -43,7 +43,7 @@ from backends.system import git
 from backends.system.files import write_atomic
 from resources.unpacking import CODE
 
-_KEPT_ANSWERS = ("project", "options", "checks", "index_url", "mirror", "index_only")
+_KEPT_ANSWERS = ("project", "options", "checks", "steps", "index_url", "mirror", "index_only")
 
 
 @dataclass
@@ -208,6 +208,7 @@ class _Packing:
         manifest.project, manifest.id = name * project.built_in, f"{canonicalize_name(name)}-{digest[:12]}"
         manifest.choices["options"] = plan.choices.options
         manifest.choices |= {"checks": plan.choices.checks} if plan.choices.checks else {}
+        manifest.choices |= {"steps": plan.choices.steps} if plan.choices.steps else {}
         texts = recipe | {"pylock.toml": lockfile.dumps(lock.packages, origin).encode()}
         await archive.write_zip(self.run, manifest, texts, self.members, target)
 

@@ -117,6 +117,8 @@ def choose(answers: Given, profile: Profile | None = None, for_elsewhere: bool =
         choices.index_only = True
     if choices.source and not project.recipe.source:
         raise invalid(_("{project} has no code to check out.").format(project=project.title), _("Leave out --source."))
+    if answers.get("steps") and not choices.checks:
+        raise invalid(_("--steps limits the commands of --check, and there is none."), _("Add it."))
     if choices.lock and any(answers.get("pins", [])):
         raise invalid(_("A lock fixes every version, so pins cannot apply."), _("Leave out --pin or --lock."))
     if not (choices.data_dir or (for_elsewhere and not choices.with_data) or (folder.path / "data").exists()):

@@ -17,9 +17,9 @@ from backends.jobs.plan import prepare
 from backends.jobs.running import reporting
 from backends.lab.answers import tidy
 from backends.mend import results
+from backends.mend.attempts import Limits
 from backends.mend.scene import Scene, scene_of
 from backends.mend.searching import searching
-from backends.mend.trials import Limits
 from backends.model.choices import Choices
 from backends.model.events import Sink, Step, StepsPlanned
 from backends.model.plan import Plan
@@ -69,15 +69,15 @@ async def _search(run: Run, request: FixRequest, scene: Scene) -> None:
     async with AsyncExitStack() as stack:
         with run.step("reproduce"):
             search = await stack.enter_async_context(
-                searching(run, scene, request.command, request.work_folder, request.limits)
+                searching(run, scene, Check(command=request.command), request.work_folder, request.limits)
             )
         with run.step("search"):
             await search.run()
             request.remedy = results.remedy_of(search)
-            request.limits = replace(request.limits, patience_s=search.trials.patience_s)
+            request.limits = replace(request.limits, patience_s=search.attempts.patience_s)
             if not search.best:
                 raise Failed(*results.nothing_helped(search))
-    results.describe(run.report, search.best, scene, search.trials.spare.sharers(search.best.moves), run.sources)
+    results.describe(run.report, search.best, scene, search.attempts.spare.sharers(search.best.moves), run.sources)
 
 
 async def try_fix(request: FixRequest, sink: Sink) -> Report:
@@ -98,8 +98,8 @@ async def try_fix(request: FixRequest, sink: Sink) -> Report:
         )
         limits = request.limits
         warning = _(
-            "Your command will run several times, at most {tries} times within about {time}, so whatever it writes is "
-            "written again. A run that lasts {patience} without failing is stopped, and counts as working."
+            "Your command will run several times, at most {tries} times within about {time}, and what it writes is "
+            "discarded. A run is stopped after {patience}, and then passes only if it was still taking optimiser steps."
         )
         run.note(
             warning.format(
@@ -116,7 +116,7 @@ def _command_check(request: FixRequest, interpreter: Interpreter) -> Check:
     if os.path.dirname(words[0]):  # a path into the environment that is being replaced means the new one
         words[0] = first.name if first.parent.resolve() == Path(interpreter.executable).parent.resolve() else str(first)
     check = Check("command", N_("Your command passes"), command=words, folder=str(request.work_folder), quick=True)
-    check.patience_s, check.timeout_s = request.limits.patience_s, request.limits.patience_s + 60
+    check.timeout_s = request.limits.patience_s
     return check
 
 
@@ -156,9 +156,8 @@ async def keep_fix(request: FixRequest, sink: Sink, confirmed: bool = False) -> 
     report = Report(status="failed", host=host_name())
     with reporting(report):
         report = await _through_the_loop(request, sink, confirmed)
-    patience_s = request.limits.patience_s
-    if report.passed and any(check.id == "command" and check.seconds >= patience_s for check in report.checks):
-        report.warnings.append(results.still_running(patience_s))
+    if report.passed:
+        report.warnings += results.still_running(report.checks)
     return report
 
 

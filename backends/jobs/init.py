@@ -60,9 +60,9 @@ def recipe_to_keep(plan: Plan, environment: Environment | None) -> Recipe:
     recipe.checks = [
         structs.replace(one, program=one.program and Path(one.program).relative_to(code.path).as_posix())
         for one in recipe.checks
-        if one.command not in commands
+        if one.command not in commands and not (one.found and commands)
     ]
-    recipe.checks += [Check(command=words, timeout_s=COMMAND_S) for words in commands]
+    recipe.checks += [Check(command=words, timeout_s=COMMAND_S, steps=plan.choices.steps) for words in commands]
     versions = {recipe.framework: build.version} | build.packages
     if environment:
         _with_versions(recipe, environment, [package.name for package in code.packages])
@@ -103,9 +103,9 @@ async def _of_project(folder: Folder, confirmed: bool) -> Path:
                 _("{project} has a recipe already.").format(project=record.project), _("Give a repository's folder.")
             )
         status, plan = status_of(folder, machine), await draft(choose({"folder": str(folder.path)}), machine)
-        if status.status != "ready" or not plan.reuse or not plan.project.checkout:
+        if status.status not in ("ready", "incomplete") or not plan.reuse or not plan.project.checkout:
             summary = _("Only what is proven is kept, and {project} is not: {state}.")
-            state = status.words() if status.status != "ready" else _("Out of date")
+            state = status.words() if status.status not in ("ready", "incomplete") else _("Out of date")
             raise Blocked(
                 Problem("unproven", summary.format(project=record.project, state=state), _("Run `labready update`."))
             )

@@ -107,6 +107,7 @@ async def _until_proven(
         except Failed as failed:
             report.stopped_by(failed)
             if not (amended := amend and await amend(run, plan)):
+                _keep_for_another_command(folder, record, plan, report)
                 raise Failed(*report.problems) from failed
             plan, report.problems, report.checks = amended, [], []
 
@@ -139,7 +140,8 @@ async def _attempt(run: Run, folder: Folder, record: Record, plan: Plan, no_code
     except Failed as failed:
         _record_failure(folder, record, environment, report.stopped_by(failed))
         raise
-    report.status = "incomplete" if no_code or (plan.choices.with_data and holdings.missing) else "ready"
+    if no_code or (plan.choices.with_data and holdings.missing):
+        report.status = "incomplete"
     if report.device == environment.device:  # a proof on another device says nothing of the chosen one
         with run.step("switch"):
             await _make_current(folder, record, plan, environment, report)
@@ -229,12 +231,25 @@ def _set_aside(folder: Folder, record: Record, plan: Plan, environment: Environm
     folder.write(record)
 
 
+def _keep_for_another_command(folder: Folder, record: Record, plan: Plan, report: Report) -> None:
+    """A first environment in which only commands failed is kept, so that a corrected one needs no new build."""
+    failed = [check for check in report.checks if check.status == "failed"]
+    only_commands = any(check.trial for check in failed) and all(
+        check.trial or check.id.startswith("entry:") for check in failed
+    )
+    was_searched = any(problem.id == "no-fix-found" for problem in report.problems)
+    if plan.built and record.current is None and only_commands and not was_searched:
+        plan.built.note_verdict(report)
+        _set_aside(folder, record, plan, plan.built, report)
+
+
 def _record_failure(folder: Folder, record: Record, environment: Environment, report: Report) -> None:
     """A recorded environment keeps the verdict, unless it was tried with other settings than its own."""
     tried = (environment.id, report.device, environment.env, environment.values)
     for recorded in (record.current, record.previous, record.pending):
         if recorded and (recorded.id, recorded.device, recorded.env, recorded.values) == tried:
             recorded.inputs, recorded.added = environment.inputs, environment.added
+            recorded.rests_on, recorded.listing = environment.rests_on, environment.listing
             recorded.note_verdict(report)
     folder.write(record)
     _write_report(folder, record, report)

@@ -10,13 +10,16 @@ from backends.folder.layout import Folder, folder_at
 from backends.folder.record import Milestone
 from backends.i18n import _
 from backends.jobs.status import Status, status_of
+from backends.jobs.try_command import TryRequest
 from backends.jobs.verify import project_of
 from backends.lab.editors import entering
+from backends.model.choices import plain_command_words
 from backends.model.environment import Environment
 from backends.model.machine import Machine
 from backends.model.plan import Plan
 from backends.model.problem import Stop
 from backends.model.project import name_of
+from backends.planning.checks import checks_of
 from backends.planning.packages import is_of_build
 from backends.planning.recorded import plan_of
 from backends.verify.environment import start_commands
@@ -40,6 +43,8 @@ class Overview:
     history: list[Milestone] = field(default_factory=list)
     can_roll_back: bool = False
     has_service: bool = False
+    trial: TryRequest | None = None
+    """The command to offer for a trial, which may be empty. None where there is no environment to run one in."""
 
 
 def _packages(folder: Folder, environment: Environment, plan: Plan) -> list[ListedPackage]:
@@ -60,6 +65,18 @@ def _packages(folder: Folder, environment: Environment, plan: Plan) -> list[List
     return sorted(listed, key=lambda package: (not package.is_users, package.name))
 
 
+def _offered_trial(folder: Folder, environment: Environment, plan: Plan) -> TryRequest:
+    """The project's first command: a check, or else a start command."""
+    for check in checks_of(plan.project, plan.setup, plan.choices):
+        if check.command:
+            return TryRequest(str(folder.path), check.command, folder.work_folder(environment) / check.folder)
+    for text in start_commands(plan.setup.next, environment):
+        with suppress(Stop):
+            if (words := plain_command_words(text))[0] in ("python", "env"):
+                return TryRequest(str(folder.path), words)
+    return TryRequest(str(folder.path), [])
+
+
 def overview(path: str, machine: Machine) -> Overview:
     status = status_of(Folder(Path(path)), machine)
     found = Overview(status, status.project or path)
@@ -68,8 +85,12 @@ def overview(path: str, machine: Machine) -> Overview:
         record = folder.require()
         found.history = record.history
         found.can_roll_back = record.previous is not None and folder.prefix_of(record.previous.id).is_dir()
-        if environment := record.current:
-            plan = plan_of(environment, project_of(folder, environment), machine)
+        if not (environment := record.current or record.pending):
+            return found
+        plan = plan_of(environment, project_of(folder, environment), machine)
+        if environment.status != "unverified":
+            found.trial = _offered_trial(folder, environment, plan)
+        if record.current:
             found.title, found.has_service = plan.project.title, plan.project.recipe.service is not None
             found.commands = entering(folder, environment) + start_commands(plan.setup.next, environment)
             found.packages = _packages(folder, environment, plan)

@@ -229,7 +229,8 @@ async def prepare(
         plan.thorough, plan.job = repair, "repair" if repair else "update" if follow_recipe else "set-up"
         if record and (old := record.current or record.pending):
             _carry_additions(plan, folder, old)
-            plan.warnings += _checks_dropped(old, choices)
+            if old is record.current or old.status != "failed":
+                plan.warnings += _checks_dropped(old, choices)
         elif choices.copy_of:
             await _copy_original(plan)
     project = plan.project

@@ -1,12 +1,15 @@
-"""A folder's last verdict, and what has changed since. It starts nothing, needs no network and changes nothing."""
+"""A folder's last verdict, and what has changed since. It runs none of its code, and changes nothing."""
 
+import math
 import os
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from backends.environments import inventory
+from backends.environments.damage import find_damage
 from backends.environments.needs import unmet_needs
 from backends.folder import registry
 from backends.folder.additions import additions_of
@@ -16,19 +19,23 @@ from backends.model.environment import Environment
 from backends.model.machine import Machine
 from backends.model.problem import Problem, Stop
 from backends.model.project import Checkout, Project
-from backends.model.report import EXIT_CODES, status_word
+from backends.model.report import EXIT_CODES, proof_of, status_word
+from backends.model.trial import Proof
 from backends.planning.packages import installable_needs
 from backends.planning.recorded import plan_of
 from backends.projects import copies
 from backends.projects.checkout import declared_in
+from backends.projects.tracked import CODE, SETTINGS
 from backends.system.files import host_name
-from backends.verify.inputs import inputs_of
+from backends.verify import stamps
+from backends.verify.inputs import code_files, inputs_of, listing_digest
 
 
 class Status(Struct):
     folder: str
     project: str | None = None
     status: str = "unfinished"
+    proof: Proof | None = None
     device: str | None = None
     build: str | None = None
     host: str | None = None
@@ -85,7 +92,7 @@ def _packages_changed(folder: Folder, environment: Environment) -> str:
 
 def _drift(folder: Folder, environment: Environment, machine: Machine) -> list[Problem]:
     project, then, fix = _todays_project(folder, environment), environment.inputs, _("Run `labready update`.")
-    now, _beside_code = inputs_of(folder, environment, project, machine)
+    now = inputs_of(folder, environment, project, machine)
     # Another machine that shares this folder is expected to have other cards.
     changed = {
         kind
@@ -107,12 +114,47 @@ def _drift(folder: Folder, environment: Environment, machine: Machine) -> list[P
         "packages": _packages_changed(folder, environment) if "packages" in changed else "",
         "machine": hardware.format(before=then.get("machine") or _("none"), after=now["machine"] or _("none")),
         "recipe": _("the recipe has changed"),
-        "code": _("the code has changed"),
     }
     drift += [Problem(f"{kind}-changed", summary, fix) for kind, summary in words.items() if kind in changed]
-    if lost := [path for path in then.get("data", "").splitlines() if not os.path.exists(path)]:
-        drift.append(Problem("data-missing", _("{name} is gone").format(name=lost[0]), fix))
+    return drift + _files_changed(folder, environment, is_other_code="tracked" in changed)
+
+
+def _written_since_the_verdict(folder: Folder, environment: Environment) -> list[str]:
+    """For a record of an earlier release, which has no stamps."""
+    dates = [datetime.fromisoformat(check.date).timestamp() for check in environment.checks if check.date]
+    verdict_s = max(dates, default=math.inf) + 1  # its dates are in whole seconds
+    files = code_files(folder, environment)
+    return [str(file) for file in files if not file.exists() or file.stat().st_mtime > verdict_s]
+
+
+def _files_changed(folder: Folder, environment: Environment, is_other_code: bool) -> list[Problem]:
+    """`is_other_code` says that git tracks other files than it did."""
+    if environment.listing:
+        changed = stamps.changed_files(environment.rests_on)
+    else:
+        changed = _written_since_the_verdict(folder, environment)
+    changed += [path for path in environment.inputs.get("data", "").splitlines() if not os.path.exists(path)]
+    top, fix = folder.work_folder(environment), _("Run `labready update`.")
+    code = [path for path in changed if path.endswith(CODE + SETTINGS) and Path(path).is_relative_to(top)]
+    code += [path for path in changed if path.endswith(CODE) and path not in code]
+    gone = [path for path in changed if path not in code and not os.path.exists(path)]
+    other = [path for path in changed if path not in code and path not in gone]
+    drift = []
+    if code or is_other_code:
+        drift.append(Problem("code-changed", _("the code has changed"), fix, "\n".join(code[:5]) or None))
+    if gone:
+        drift.append(Problem("data-missing", _("{name} is gone").format(name=gone[0]), fix))
+    if other:
+        drift.append(Problem("data-changed", _("{name} has changed").format(name=other[0]), fix))
     return drift
+
+
+def _lost_files(environment: Environment) -> list[Path]:
+    """Those that an installed package lacks. A package that was uninstalled is drift, and no damage."""
+    if listing_digest(environment) == environment.listing:
+        return []
+    installed = inventory.read([environment.site_packages]).values()
+    return list(map(Path, find_damage(installed, environment.overlay_hashes).gone))
 
 
 def status_of(folder: Folder, machine: Machine) -> Status:
@@ -131,14 +173,16 @@ def status_of(folder: Folder, machine: Machine) -> Status:
     )
     found.verified, found.missing = max((check.date for check in environment.checks), default=None), environment.gaps
     found.accelerators, found.packages = [gpu.label for gpu in environment.accelerators], environment.packages
+    if environment.status in ("ready", "incomplete"):
+        found.proof = environment.proof or proof_of(environment.checks)
     found.driver = machine.driver_for(environment.device)
     found.problems = [check.problem for check in environment.checks if check.status == "failed" and check.problem]
     ways_in = [
         Path(environment.python),
         *([folder.way_to(environment), folder.path / "activate.sh"] if record.current else []),
     ]
-    if gone := [path for path in ways_in if not path.exists()]:
-        found.status = "failed"
+    if gone := [path for path in ways_in if not path.exists()] or _lost_files(environment):
+        found.status, found.proof = "failed", None
         found.problems = [
             Problem("files-missing", _("{name} is gone").format(name=gone[0]), _("Run `labready repair`."))
         ]

@@ -6,11 +6,13 @@ import re
 from packaging.requirements import InvalidRequirement, Requirement
 
 from backends.i18n import _
-from backends.model.choices import PYTHON_VERSION, Given, command_words, is_address
+from backends.model.choices import PYTHON_VERSION, Given, is_address, plain_command_words
 from backends.model.problem import invalid, suggestion
 from backends.network import credentials
 from backends.network.sources import mirror_names
 from backends.system.secrets import redact
+
+_MOST_STEPS = 10**12
 
 
 def _absolute(text: str) -> str:
@@ -32,6 +34,9 @@ def tidy(given: Given) -> Given:
     if "checks" in given:
         typed = [command.strip() for command in given["checks"]]
         given["checks"] = [_tidy_check(command) for command in dict.fromkeys(typed) if command]
+    if not 0 <= given.get("steps", 0) <= _MOST_STEPS:
+        summary = _("{count} is not a number of steps.").format(count=given["steps"])
+        raise invalid(summary, _("Write a number from 0 on."))
     if python := given.get("python"):
         given["python"] = _tidy_python(python)
     if "pins" in given:
@@ -65,14 +70,11 @@ def _tidy_python(python: str) -> str:
 
 
 def _tidy_check(command: str) -> str:
-    words = command_words(command)
     if redact(command) != command:
         raise invalid(
             _("A check is stored, so it must not hold a secret."), _("Let the command read it from a variable.")
         )
-    if {"&&", "||", "|", ";", ">", ">>", "<", "2>&1"} & set(words) or re.fullmatch(r"\w+=.*", words[0]):
-        summary = _("{command} needs a shell, and a check runs without one.").format(command=command)
-        raise invalid(summary, _("Give each command as a --check of its own, or write it as: sh -c '...'"))
+    plain_command_words(command)
     return command
 
 

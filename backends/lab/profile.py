@@ -41,6 +41,7 @@ class Settings(Struct, kw_only=True):
     options: dict[str, str] | None = None
     lock: str | None = None
     checks: list[str] | None = None
+    steps: int | None = None
 
 
 class Defaults(Settings, kw_only=True):

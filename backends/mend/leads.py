@@ -8,6 +8,7 @@ from pathlib import Path
 from backends.diagnose.finding import Direction, Suspect
 from backends.mend.outcome import Outcome
 from backends.model.problem import Remedy
+from backends.trials.blame import SLIPS
 
 # Where the first cause is any other, such as a missing file or a full disk, no guess is worth the user's time.
 ABOUT_VERSIONS = (
@@ -20,7 +21,6 @@ ABOUT_VERSIONS = (
     "python-version",
 )
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)\S*[ \t]+)?import[ \t]+([^\n;#]+)", re.MULTILINE)
-SLIPS = ("NameError", "SyntaxError", "IndentationError")
 _MOST_GUESSES = 5
 _SOURCE_CHARACTERS = 200_000
 
@@ -52,7 +52,8 @@ def _guesses(outcome: Outcome, command: list[str], folder: Path) -> list[str]:
     if failure and failure.type in SLIPS and not any(frame.package for frame in frames):
         return []
     places = [(frame.path, frame.code) for frame in frames if frame.place == "own"]
-    places += [(word, "") for word in command if word.endswith(".py") and outcome.result.signal_name]  # a crash
+    if outcome.died:  # with no traceback
+        places += [(word, "") for word in command if word.endswith(".py")]
     imported = [one for path, code in places for one in _imported_by(folder / path, code)]
     modules = [frame.package for frame in frames] + [module for used, module in sorted(imported, reverse=True) if used]
     modules += [module for _used, module in reversed(imported)]

@@ -6,27 +6,28 @@ from dataclasses import dataclass
 from backends.diagnose import symptoms
 from backends.diagnose.causes import Diagnosis
 from backends.diagnose.evidence import Evidence
-from backends.system.process import Result
+from backends.model.report import CheckResult
 
 
 @dataclass
 class Outcome:
-    result: Result
-    seconds: float
     diagnosis: Diagnosis
     evidence: Evidence
+    result: CheckResult
+    """How its trial was judged."""
+    died: bool = False
+    """Whether a signal ended it."""
 
     @property
     def passed(self) -> bool:
-        """A command that outlasts the wait has got past its failure, unless it printed one and then hung."""
-        failure = self.diagnosis.failure
-        hung = failure is not None and bool(failure.frames) and failure.line[:80] in "\n".join(self.diagnosis.tail)
-        return self.result.ok or (self.result.timed_out and not hung)
+        return self.result.status == "passed"
 
     @property
     def line(self) -> str:
-        failure = self.diagnosis.failure
-        return failure.line if failure else next(reversed(self.diagnosis.tail), self.result.signal_name or "")
+        if self.diagnosis.failure:
+            return self.diagnosis.failure.line
+        is_a_crash = not self.result.trial or self.result.trial.ended == "crash"
+        return self.diagnosis.tail[-1] if self.diagnosis.tail and is_a_crash else self.result.detail
 
     @property
     def position(self) -> list[tuple[str, int]]:

@@ -1,52 +1,52 @@
 """Says what a search found: the changes, the commands that apply them, or what was tried in vain."""
 
 from backends.i18n import _, duration_text
+from backends.mend.attempts import Attempt
 from backends.mend.scene import Scene
 from backends.mend.search import Search
-from backends.mend.trials import Trial
 from backends.model.problem import Problem, Remedy, distinct
 from backends.model.project import name_of
-from backends.model.report import Change, CheckResult, Report
+from backends.model.report import Change, CheckResult, Report, proof_of
 from backends.model.sources import Sources
 from backends.quoting import shell_word
 
 
-def _as_remedy(trial: Trial, installed: set[str], more: Remedy) -> Remedy:
+def _as_remedy(attempt: Attempt, installed: set[str], more: Remedy) -> Remedy:
     """Each package that was asked for or that moved is pinned. New dependencies are left to the resolver."""
-    asked = {name_of(text): text for wish in trial.wishes for text in wish.require}
+    asked = {name_of(text): text for wish in attempt.wishes for text in wish.require}
     pins = {name: text for name, text in asked.items() if "[" in text}
-    for name, version in trial.moves.items():
+    for name, version in attempt.moves.items():
         if version and (name in installed or name in asked):
             pins.setdefault(name, f"{name}=={version}")
     return Remedy(
         require=tuple((pins | {name_of(text): text for text in more.require}).values()),
-        editable=tuple(folder for wish in trial.wishes for folder in wish.editable),
-        leave_out=tuple(name for name, version in trial.moves.items() if version is None),
+        editable=tuple(folder for wish in attempt.wishes for folder in wish.editable),
+        leave_out=tuple(name for name, version in attempt.moves.items() if version is None),
         python=more.python,
     )
 
 
 def remedy_of(search: Search) -> Remedy | None:
     """What passed or, failing that, what only a whole new environment can try. None where nothing is to change."""
-    installed = set(search.trials.spare.installed)
+    installed = set(search.attempts.spare.installed)
     if search.best:
         return _as_remedy(search.best, installed, Remedy()) if search.best.wishes else None
-    untried = [(trial, remedy) for trial, remedy in search.beyond_reach if trial is search.furthest]
+    untried = [(attempt, remedy) for attempt, remedy in search.beyond_reach if attempt is search.furthest]
     return _as_remedy(untried[0][0], installed, untried[0][1]) if untried else None
 
 
 def nothing_helped(search: Search) -> list[Problem]:
-    trials, start, furthest = search.trials, search.start.outcome, search.furthest.outcome
+    attempts, start, furthest = search.attempts, search.start.outcome, search.furthest.outcome
     summary = _("No change of packages made the command pass, so nothing was changed.")
     fix = _("The cause may lie in the code or its data. These were tried:")
     if search.exhausted:
         fix = _("The limit on tries or time was reached; --tries and --minutes raise it. These were tried:")
-    tried = Problem("no-fix-found", summary, "\n      ".join([fix, *trials.tried]), furthest.line)
+    tried = Problem("no-fix-found", summary, "\n      ".join([fix, *attempts.tried]), furthest.line)
     return distinct([*start.diagnosis.problems, *furthest.diagnosis.problems, tried])
 
 
-def _changes(trial: Trial, scene: Scene) -> list[Change]:
-    asked = {name_of(text): wish for wish in trial.wishes for text in wish.require + wish.leave_out}
+def _changes(attempt: Attempt, scene: Scene) -> list[Change]:
+    asked = {name_of(text): wish for wish in attempt.wishes for text in wish.require + wish.leave_out}
     follows = _("It has to move with {names}.").format(names=", ".join(asked))
     changes = [
         Change(
@@ -55,34 +55,32 @@ def _changes(trial: Trial, scene: Scene) -> list[Change]:
             version,
             _("It mends: {error}").format(error=asked[name].reason) if name in asked else follows,
         )
-        for name, version in trial.moves.items()
+        for name, version in attempt.moves.items()
     ]
     reason = _("The checkout's own package was not installed.")
-    changes += [Change(name, None, version, reason) for name, version in trial.editables.items()]
+    changes += [Change(name, None, version, reason) for name, version in attempt.editables.items()]
     return sorted(changes, key=lambda change: (change.name not in asked, change.name))
 
 
-def still_running(seconds: float) -> Problem:
+def still_running(checks: list[CheckResult]) -> list[Problem]:
     summary = _("The command was still running after {time}, and was stopped. What it does later is unproven.")
     fix = _("Raise --patience to wait longer, or give a command that ends sooner.")
-    return Problem("still-running", summary.format(time=duration_text(seconds)), fix)
+    stopped = [check for check in checks if check.id == "command" and check.trial and check.trial.ended == "limit"]
+    return [Problem("still-running", summary.format(time=duration_text(check.seconds)), fix) for check in stopped]
 
 
-def describe(report: Report, trial: Trial, scene: Scene, sharers: list[str], sources: Sources) -> None:
+def describe(report: Report, attempt: Attempt, scene: Scene, sharers: list[str], sources: Sources) -> None:
     """`sharers` are the packages that lose files when another one is uninstalled."""
-    outcome, report.status, report.changes = trial.outcome, "ready", _changes(trial, scene)
-    report.checks = [
-        CheckResult("command", "passed", seconds=round(outcome.seconds, 2), title=_("Your command passes"))
-    ]
-    if outcome.result.timed_out:
-        report.warnings.append(still_running(outcome.seconds))
-    if scene.folder and (remedy := _as_remedy(trial, set(scene.installed), Remedy())) == Remedy(remedy.require):
+    report.status, report.changes, report.checks = "ready", _changes(attempt, scene), [attempt.outcome.result]
+    report.proof = proof_of(report.checks)
+    report.warnings += still_running(report.checks)
+    if scene.folder and (remedy := _as_remedy(attempt, set(scene.installed), Remedy())) == Remedy(remedy.require):
         report.next = [scene.evidence().command(remedy.require)] if remedy.require else []
         return
-    gone = [name for name, version in trial.moves.items() if version is None]
+    gone = [name for name, version in attempt.moves.items() if version is None]
     again = [f"{name}=={scene.installed[name].version}" for name in sharers if gone]
-    wanted = [f"{name}=={version}" for name, version in trial.moves.items() if version] + again
-    wanted += [word for wish in trial.wishes for folder in wish.editable for word in ("-e", folder)]
+    wanted = [f"{name}=={version}" for name, version in attempt.moves.items() if version] + again
+    wanted += [word for wish in attempt.wishes for folder in wish.editable for word in ("-e", folder)]
     index = ["--index-url", sources.index] if sources.index else []
     commands = [[*scene.pip("uninstall"), *gone, *sharers]] if gone else []
     commands += [[*scene.pip("install"), "--no-deps", *index, *wanted]] if wanted else []

@@ -14,10 +14,12 @@ from backends.environments import interpreters, inventory
 from backends.environments.interpreters import Interpreter
 from backends.environments.inventory import Installed
 from backends.folder import activation
-from backends.folder.layout import folder_at, require_current
+from backends.folder.layout import Folder, folder_at, require_current
 from backends.mend.spare import import_roots
+from backends.model.environment import Environment
 from backends.projects.declared import read_declared
 from backends.system import process
+from backends.trials.command import checkout_around
 from backends.verify.subject import shell_variables
 
 _DECLARING_FILES = ("requirements.txt", "pyproject.toml", "setup.cfg")
@@ -31,6 +33,8 @@ class Scene:
     folder: str = ""
     """The project folder, for an environment that labready made."""
     last_green: dict[str, str] = field(default_factory=dict)
+    device: str = "cpu"
+    """The one that the project was set up for."""
     _roots: dict[Installed, set[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -73,11 +77,6 @@ class Scene:
         )
 
 
-def checkout_around(place: Path) -> Path:
-    """The repository that holds this folder, or else the folder itself."""
-    return next((one for one in (place, *place.parents) if (one / ".git").exists() and one != Path.home()), place)
-
-
 async def of_python(path: str, work_folder: Path) -> Scene:
     interpreter, variables = await interpreters.named(path), shell_variables()
     # Asked as the user starts it, it also names their own site-packages under the home folder.
@@ -90,8 +89,11 @@ async def of_python(path: str, work_folder: Path) -> Scene:
 
 async def of_folder(path: str, work_folder: Path) -> Scene:
     folder = folder_at(path)
-    environment = require_current(folder, folder.require())
-    added = [need.line.split("==") for need in environment.added if "==" in need.line and environment.proof]
+    return await of_environment(folder, require_current(folder, folder.require()), work_folder)
+
+
+async def of_environment(folder: Folder, environment: Environment, work_folder: Path) -> Scene:
+    added = [need.line.split("==") for need in environment.added if "==" in need.line and environment.basis]
     source = environment.values.get("source")
     return Scene(
         await interpreters.named(environment.python),
@@ -99,6 +101,7 @@ async def of_folder(path: str, work_folder: Path) -> Scene:
         Path(source) if source and os.path.isdir(source) else checkout_around(work_folder),
         str(folder.path),
         environment.installed | {pin[0]: pin[1] for pin in added},
+        environment.device,
     )
 
 

@@ -14,9 +14,9 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from backends.diagnose.finding import Suspect
+from backends.mend.attempts import Attempt, Attempts, OutOfTries, Wish
 from backends.mend.changes import TORCH_FAMILY, is_irreplaceable
 from backends.mend.leads import Lead, leads
-from backends.mend.trials import OutOfTries, Trial, Trials, Wish
 from backends.mend.walk import Walk
 from backends.model.problem import Failed, Remedy
 from backends.model.project import name_of
@@ -26,8 +26,8 @@ _MOST_DETOURS = 3
 
 @dataclass
 class _Node:
-    trial: Trial
-    furthest: Trial
+    attempt: Attempt
+    furthest: Attempt
     """The try on the way here that got furthest."""
     stage: int = 0
     doubt: float = 0
@@ -37,13 +37,13 @@ class _Node:
 
 @dataclass
 class Search:
-    trials: Trials
+    attempts: Attempts
     torch_set: Callable[[Requirement], tuple[str, ...] | None]
     """The torch and companions that meet a requirement and fit this machine, where the package index has them."""
-    start: Trial
-    best: Trial | None = None
-    furthest: Trial = field(init=False)
-    beyond_reach: list[tuple[Trial, Remedy]] = field(default_factory=list)
+    start: Attempt
+    best: Attempt | None = None
+    furthest: Attempt = field(init=False)
+    beyond_reach: list[tuple[Attempt, Remedy]] = field(default_factory=list)
     """Remedies that need a whole new environment: another Python, or another build of the framework."""
     exhausted: bool = False
     _queue: list[tuple[int, float, int, _Node, Lead]] = field(default_factory=list)
@@ -66,18 +66,21 @@ class Search:
                 raise
 
     def _add(self, node: _Node) -> None:
-        key = frozenset(node.trial.moves.items()), tuple(wish.editable for wish in node.trial.wishes if wish.editable)
+        key = (
+            frozenset(node.attempt.moves.items()),
+            tuple(wish.editable for wish in node.attempt.wishes if wish.editable),
+        )
         if key not in self._seen:
             self._seen.add(key)
-            for lead in leads(node.trial.outcome, self.trials.command, self.trials.folder):
+            for lead in leads(node.attempt.outcome, self.attempts.command.words, self.attempts.command.folder):
                 heapq.heappush(self._queue, (-node.stage, node.doubt + lead.doubt, next(self._order), node, lead))
 
     async def _explore(self) -> None:
         while self._queue and not self.best:
             *_rank, node, lead = heapq.heappop(self._queue)
-            for trial in await self._follow(node, lead):
-                self._weigh(node, lead, trial)
-            if self.best and self.best.size > node.trial.size + 1 and self._moves_installed(self.best, node.trial):
+            for attempt in await self._follow(node, lead):
+                self._weigh(node, lead, attempt)
+            if self.best and self.best.size > node.attempt.size + 1 and self._moves_installed(self.best, node.attempt):
                 # Several packages moved. Moving the caller instead, or the library, may change less.
                 moved = {name_of(one) for one in self.best.wishes[-1].require}
                 for *_rank, other, rival in sorted(self._queue):
@@ -90,84 +93,84 @@ class Search:
                         await self._follow(node, rival)
                         break
 
-    def _moves_installed(self, trial: Trial, before: Trial) -> bool:
-        return bool((trial.moves.keys() - before.moves.keys()) & self.trials.spare.installed.keys())
+    def _moves_installed(self, attempt: Attempt, before: Attempt) -> bool:
+        return bool((attempt.moves.keys() - before.moves.keys()) & self.attempts.spare.installed.keys())
 
-    def _weigh(self, node: _Node, lead: Lead, trial: Trial) -> None:
+    def _weigh(self, node: _Node, lead: Lead, attempt: Attempt) -> None:
         directions = node.directions | ({lead.action} if isinstance(lead.action, Suspect) else set())
-        if trial.outcome.passed or trial.outcome.is_same_as(node.trial.outcome):
+        if attempt.outcome.passed or attempt.outcome.is_same_as(node.attempt.outcome):
             return
-        if trial.outcome.is_past(node.furthest.outcome):
-            self._add(_Node(trial, trial, node.stage + 1, directions=directions))
-            if trial.outcome.is_past(self.furthest.outcome):
-                self.furthest = trial
+        if attempt.outcome.is_past(node.furthest.outcome):
+            self._add(_Node(attempt, attempt, node.stage + 1, directions=directions))
+            if attempt.outcome.is_past(self.furthest.outcome):
+                self.furthest = attempt
         elif node.detours < _MOST_DETOURS or not lead.doubt:
             doubt = node.doubt + lead.doubt + (0.5 if lead.doubt else 0.1)
-            self._add(_Node(trial, node.furthest, node.stage, doubt, node.detours + 1, directions))
+            self._add(_Node(attempt, node.furthest, node.stage, doubt, node.detours + 1, directions))
 
-    async def _try(self, node: _Node, wish: Wish) -> Trial | None:
+    async def _try(self, node: _Node, wish: Wish) -> Attempt | None:
         names = set(map(name_of, wish.require))
         kept = [
             one
-            for one in node.trial.wishes
+            for one in node.attempt.wishes
             if not one.require or set(map(name_of, one.require)) != names or "[" in one.text
         ]
-        trial = await self.trials.attempt((*kept, wish))
-        if trial and trial.outcome.passed and (not self.best or trial.size <= self.best.size):
-            self.best = trial
-        return trial
+        attempt = await self.attempts.attempt((*kept, wish))
+        if attempt and attempt.outcome.passed and (not self.best or attempt.size <= self.best.size):
+            self.best = attempt
+        return attempt
 
-    async def _follow(self, node: _Node, lead: Lead) -> list[Trial]:
+    async def _follow(self, node: _Node, lead: Lead) -> list[Attempt]:
         if isinstance(lead.action, Suspect):
             return await self._move(node, lead.action)
-        wish = await self._wish_for(node.trial, lead.action)
-        trial = await self._try(node, wish) if wish else None
-        return [trial] if trial else []
+        wish = await self._wish_for(node.attempt, lead.action)
+        attempt = await self._try(node, wish) if wish else None
+        return [attempt] if attempt else []
 
-    async def _wish_for(self, trial: Trial, remedy: Remedy) -> Wish | None:
+    async def _wish_for(self, attempt: Attempt, remedy: Remedy) -> Wish | None:
         """The remedy with the nearest release in place of each range."""
-        versions, pins, upwards = trial.outcome.evidence.versions, list[str](), False
+        versions, pins, upwards = attempt.outcome.evidence.versions, list[str](), False
         for text in remedy.require:
             name, requirement = name_of(text), Requirement(text)
-            package = self.trials.spare.installed.get(name)
+            package = self.attempts.spare.installed.get(name)
             if name == "torch" and (fitting := self.torch_set(requirement)):
                 pins += fitting
             elif name == "torch" or (package and is_irreplaceable(package)):
-                self.beyond_reach += [(trial, remedy)] if name in TORCH_FAMILY or name.startswith("jax") else []
+                self.beyond_reach += [(attempt, remedy)] if name in TORCH_FAMILY or name.startswith("jax") else []
                 return None
             elif name in versions and not requirement.specifier.contains(versions[name], prereleases=True):
                 above = f"{text},>{versions[name]}"
-                wheels_only = name in self.trials.ledger.wheels_only
+                wheels_only = name in self.attempts.ledger.wheels_only
                 rising = any(one.operator in (">", ">=", "==", "~=") for one in requirement.specifier)
                 higher = (
-                    await self.trials.releases.pick(above, "--resolution", "lowest", wheels_only=wheels_only)
+                    await self.attempts.releases.pick(above, "--resolution", "lowest", wheels_only=wheels_only)
                     if rising
                     else None
                 )
-                nearest = higher or await self.trials.releases.pick(text, wheels_only=wheels_only)
+                nearest = higher or await self.attempts.releases.pick(text, wheels_only=wheels_only)
                 pins.append(f"{name}=={nearest.version}" if nearest and not requirement.extras else text)
                 upwards = upwards or higher is not None
             else:
                 pins.append(text)
         if remedy.python:
-            self.beyond_reach.append((trial, remedy))
+            self.beyond_reach.append((attempt, remedy))
         if not (pins or remedy.leave_out or remedy.editable):
             return None
-        return Wish(trial.outcome.line, tuple(pins), remedy.leave_out, remedy.editable, remedy.provides, upwards)
+        return Wish(attempt.outcome.line, tuple(pins), remedy.leave_out, remedy.editable, remedy.provides, upwards)
 
-    async def _move(self, node: _Node, suspect: Suspect) -> list[Trial]:
+    async def _move(self, node: _Node, suspect: Suspect) -> list[Attempt]:
         name, older = "jax" if suspect.name == "jaxlib" else suspect.name, suspect.direction == "older"
-        package, now = self.trials.spare.installed.get(name), node.trial.outcome.evidence.versions.get(name)
+        package, now = self.attempts.spare.installed.get(name), node.attempt.outcome.evidence.versions.get(name)
         turns_back = Suspect(name, "newer" if older else "older") in node.directions
         if not now or turns_back or name in TORCH_FAMILY or (package and is_irreplaceable(package)):
             return []
 
-        async def try_release(version: Version) -> Trial | None:
-            return await self._try(node, Wish(node.trial.outcome.line, (f"{name}=={version}",), upwards=not older))
+        async def try_release(version: Version) -> Attempt | None:
+            return await self._try(node, Wish(node.attempt.outcome.line, (f"{name}=={version}",), upwards=not older))
 
-        wheels_only = name in self.trials.ledger.wheels_only
+        wheels_only = name in self.attempts.ledger.wheels_only
         walk = Walk(
-            self.trials.releases, name, older, wheels_only, try_release, node.trial, node.furthest, Version(now)
+            self.attempts.releases, name, older, wheels_only, try_release, node.attempt, node.furthest, Version(now)
         )
         return await walk.run()
 
@@ -178,6 +181,6 @@ class Search:
             if not rest and self.start.outcome.diagnosis.problems:
                 return  # a failure with a known cause does not come and go
             with suppress(OutOfTries):
-                trial = await self.trials.attempt(rest, afresh=not rest)
-                if trial and trial.outcome.passed:
-                    self.best = trial
+                attempt = await self.attempts.attempt(rest, afresh=not rest)
+                if attempt and attempt.outcome.passed:
+                    self.best = attempt

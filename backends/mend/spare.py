@@ -8,18 +8,20 @@ import json
 import os
 import shlex
 import shutil
-import time
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+
+from msgspec import structs
 
 from backends.environments import inventory
 from backends.environments.interpreters import Interpreter, python_in
 from backends.environments.inventory import Installed
 from backends.mend.changes import Moves
 from backends.mend.indexes import Indexes
-from backends.model.events import Output, Sink
+from backends.model.events import Sink
 from backends.system import process
 from backends.system.files import remove, write_atomic
+from backends.trials.command import Command, checkout_around
 from resources import ROOT
 
 _STRAY_MODULES = {"tests", "test", "docs", "examples", "scripts", "tools", "benchmarks", "__pycache__", "__init__"}
@@ -113,7 +115,7 @@ class Spare:
 
     def _variables(self) -> dict[str, str]:
         folders = [self.python.parent, self.place / "bin", self._real_programs, self.variables.get("PATH", "")]
-        variables = self.variables | {"PATH": os.pathsep.join(map(str, folders)), "PYTHONUNBUFFERED": "1"}
+        variables = self.variables | {"PATH": os.pathsep.join(map(str, folders))}
         variables |= {"VIRTUAL_ENV": str(self.place / "env"), "PYTHONPYCACHEPREFIX": str(self.place / "bytecode")}
         variables.setdefault("NUMBA_CACHE_DIR", str(self.place / "numba"))
         # Python 3.7 and older cannot keep their bytecode elsewhere.
@@ -129,25 +131,17 @@ class Spare:
             word = path.name
         return shutil.which(str(path) if os.path.dirname(word) else word, path=self._variables()["PATH"])
 
-    async def run(self, command: list[str], folder: Path, timeout_s: float) -> tuple[process.Result, float]:
-        """Its result, and how many seconds it took."""
-        words = [self.program(command[0], folder) or command[0], *command[1:]]
-        if (
-            not Path(words[0]).is_relative_to(self.place)
-            and os.path.isfile(words[0])
-            and _is_python_script(Path(words[0]))
-        ):
+    def command(self, words: list[str], folder: Path) -> Command:
+        """As a trial runs it here. The caller gives it its limits."""
+        words = [self.program(words[0], folder) or words[0], *words[1:]]
+        program = Path(words[0])
+        if not program.is_relative_to(self.place) and program.is_file() and _is_python_script(program):
             words.insert(0, str(self.python))
-        started = time.monotonic()
-        result = await process.run(
-            words,
-            env=self._variables(),
-            cwd=folder,
-            timeout_s=timeout_s,
-            on_lines=lambda lines: self.sink(Output(lines)),
-            keep_lines=2000,
+        interpreter = structs.replace(
+            self.real, executable=str(self.python), prefix=str(self.place / "env"), site_packages=str(self.site)
         )
-        return result, time.monotonic() - started
+        caches = (self.place / "bytecode", self.place / "numba")
+        return Command(words, folder, checkout_around(folder), interpreter, self._variables(), 0, writable=caches)
 
 
 def _is_python_script(path: Path) -> bool:

@@ -40,6 +40,8 @@ class Choices(Struct, kw_only=True):
     bundle: str = ""
     checks: list[str] = []
     """Commands of the user's own that must pass, as typed."""
+    steps: int = 0
+    """If given, those commands are stopped after so many optimiser steps."""
     copy_of: str = ""
     """The Python of the user's own environment, whose packages the folder's first environment gets."""
 
@@ -73,6 +75,15 @@ def command_words(text: str) -> list[str]:
     return words
 
 
+def plain_command_words(text: str) -> list[str]:
+    """It refuses what only a shell would understand."""
+    words = command_words(text)
+    if {"&&", "||", "|", ";", ">", ">>", "<", "2>&1"} & set(words) or re.fullmatch(r"\w+=.*", words[0]):
+        summary = _("{command} needs a shell, and runs without one.").format(command=text)
+        raise invalid(summary, _("Give one command at a time, or write it as: sh -c '...'"))
+    return words
+
+
 def layered(*layers: Given) -> Given:
     """Later ones win; options are joined key by key."""
     joined: Given = {}
@@ -81,6 +92,8 @@ def layered(*layers: Given) -> Given:
         # An index and a mirror are two answers to one question.
         if layer.get("mirror") and "index_url" not in layer:
             joined.pop("index_url", None)
+        if "checks" in layer:  # a limit on steps belongs to the checks that it was given with
+            joined.pop("steps", None)
         joined |= layer | ({"options": options} if options else {})
     return joined
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from backends.model.derivation import Amendments
 from backends.model.machine import Accelerator
@@ -11,6 +11,7 @@ from backends.model.problem import Problem
 from backends.model.project import Need
 from backends.model.report import CheckResult, Report
 from backends.model.situation import Situation
+from backends.model.trial import Proof
 
 
 class Environment(Struct, kw_only=True):
@@ -58,20 +59,27 @@ class Environment(Struct, kw_only=True):
 
     inputs: dict[str, str] = {}
     """Digests of what its last verdict rests on, by kind."""
-    proof: str = ""
+    rests_on: dict[str, str] = {}
+    """The tracked code and the files that its checks read, each with a stamp of its state then."""
+    listing: str = ""
+    """A digest of the names of the installed files at its last verdict."""
+    basis: str = field(default="", name="proof")
     """A digest of all that the checks depended on when they last passed; empty where they last failed."""
     as_built: tuple[str, str] = ("", "")
-    """A digest that its twins in other folders share, and its `proof` when it was new."""
+    """A digest that its twins in other folders share, and its `basis` when it was new."""
     checks: list[CheckResult] = []
     imported: dict[str, list[str]] = {}
     """The modules that each check looked for, by its id; * where they are not known."""
     status: str = "unverified"
+    proof: Proof | None = field(default=None, name="proven")
     gaps: list[Problem] = []
     """What its last verdict named as unproven or missing."""
 
     def note_verdict(self, report: Report) -> None:
         self.checks, self.status, self.gaps = report.checks, report.status, report.missing
-        self.proof = self.proof if report.passed else ""
+        self.proof = report.proof
+        if not report.passed:
+            self.basis = ""
 
     @property
     def overlay_hashes(self) -> dict[str, str]:

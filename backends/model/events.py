@@ -56,11 +56,31 @@ class CheckStarted(Struct):
     count: int
 
 
+class TrialProgress(Struct):
+    """What has been seen of a running command so far."""
+
+    steps: int
+    devices: list[str]
+    peak_memory_mib: int
+    most_steps: int
+    """After how many it is stopped; 0 where it runs to its end."""
+
+
 class CheckFinished(Struct):
     result: CheckResult
 
 
-Event = StepsPlanned | StepStarted | StepProgress | StepFinished | Output | Note | CheckStarted | CheckFinished
+Event = (
+    StepsPlanned
+    | StepStarted
+    | StepProgress
+    | StepFinished
+    | Output
+    | Note
+    | CheckStarted
+    | TrialProgress
+    | CheckFinished
+)
 Sink = Callable[[Event], None]
 
 

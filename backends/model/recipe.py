@@ -60,7 +60,11 @@ class Check(Struct):
     folder: str = ""
     """Where the command runs; the checkout unless given."""
     patience_s: float = 0
-    """If given, a command that still runs after so long is stopped, and counts as working."""
+    """If given, a command's time limit, in place of `timeout_s`."""
+    steps: int = 0
+    """If given, a command is stopped after so many optimiser steps."""
+    found: bool = False
+    """Whether labready took the command from the repository's files. It gives way to any other command."""
 
     @property
     def runs_users_code(self) -> bool:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from backends.i18n import _
 from backends.model.problem import Problem, Stop
+from backends.model.trial import PROOFS, Proof, Trial, proof_text
 
 EXIT_CODES = {
     "ready": 0,
@@ -47,6 +48,8 @@ class CheckResult(Struct):
     date: str = ""
     earlier: bool = False
     """True where the result is that of an earlier run, made on `date`."""
+    trial: Trial | None = None
+    """What was seen of a command."""
 
     @property
     def place(self) -> str:
@@ -65,6 +68,8 @@ class Change(Struct, rename={"before": "from", "after": "to"}):
 class Report(Struct, kw_only=True):
     format: int = 1
     status: str
+    proof: Proof | None = None
+    """How much of the project was seen to run; None unless it passed."""
     changed: bool = False
     project: str | None = None
     host: str | None = None
@@ -93,9 +98,19 @@ class Report(Struct, kw_only=True):
         return EXIT_CODES[self.status]
 
     def stopped_by(self, stop: Stop) -> "Report":
-        self.status = stop.status
+        self.status, self.proof = stop.status, None
         self.problems = stop.problems
         return self
+
+
+def proof_of(checks: list[CheckResult], is_framework_alone: bool = False) -> Proof:
+    """The most that these results show. A recipe's own function that worked on the device ran the project's work."""
+    shown = {check.trial.proof for check in checks if check.trial}
+    for check in checks:
+        is_labreadys = check.id == "python" or check.id.startswith(("torch-", "jax-", "tensorflow-"))
+        if check.status == "passed" and check.device and not check.trial and (is_framework_alone or not is_labreadys):
+            shown.add("work")
+    return next((proof for proof in PROOFS if proof in shown), "imports")
 
 
 def device_name(device: str | None) -> str:
@@ -132,6 +147,19 @@ def verdict(report: Report, name_missing: bool = True) -> str:
         "cancelled": _("Cancelled. Run it again to continue; what worked before still works."),
     }
     line = lines[report.status].format(device=device_name(report.device))
+    if report.proof:
+        line += " " + proof_text(report.proof)
     if name_missing and report.missing and report.passed:
         line += " " + _("Still unproven or missing: {what}").format(what=" ".join(p.summary for p in report.missing))
     return line
+
+
+def trial_verdict(report: Report) -> str:
+    """For the report of one command, which is no verdict on its project."""
+    if not report.passed:
+        return _("The command did not pass.")
+    if report.proof == "work":
+        return _("The command passed on the {device}.").format(device=device_name(report.device))
+    return _("The command passed, but no work of it was seen on the {device}.").format(
+        device=device_name(report.device)
+    )

@@ -21,17 +21,28 @@ def _of_users_code(check: Check, number: int) -> Check:
     text = text if len(text) <= _TITLE_CHARACTERS else text[:_TITLE_CHARACTERS] + "…"
     title = _("The imports of {script} work").format(script=text) if check.script else text
     id = check.id or (f"entry:{check.script}" if check.script else f"command-{number}")
-    program = str(ROOT / "checks" / "command_checks.py")
-    return structs.replace(check, id=id, title=check.title or title, program=program, on_device=False)
+    on_device = check.on_device and bool(check.command)
+    return structs.replace(check, id=id, title=check.title or title, program="", on_device=on_device)
+
+
+def proves_the_device(check: Check) -> bool:
+    """Whether a verdict can rest on it alone. What a command will do is not known beforehand."""
+    return check.required and check.on_device and not check.runs_users_code
 
 
 def checks_of(project: Project, setup: Layer, choices: Choices, more: tuple[Check, ...] = ()) -> list[Check]:
     source = project.recipe.source
     own = [Check(script=script, needs_source=True, seconds=4) for script in (source.entry_points if source else [])]
     own += setup.checks
+    if choices.checks or any(check.command and not check.found for check in own):
+        own = [check for check in own if not check.found]
     for words in map(command_words, choices.checks):
-        if words not in (check.command for check in own):
-            own.append(Check(command=words, needs_source=bool(source), seconds=10, timeout_s=COMMAND_S))
+        same = [at for at, check in enumerate(own) if check.command == words]
+        if not same:
+            check = Check(command=words, needs_source=bool(source), seconds=10, timeout_s=COMMAND_S)
+            own.append(structs.replace(check, steps=choices.steps))
+        elif choices.steps:
+            own[same[0]] = structs.replace(own[same[0]], steps=choices.steps)
     own += more
     commands = [check for check in own if check.command]
     own = [
@@ -39,7 +50,7 @@ def checks_of(project: Project, setup: Layer, choices: Choices, more: tuple[Chec
     ]
     if project.recipe.framework == "none" and (project.is_repository or project.recipe.as_of or commands):
         python = Check("python", N_("Python runs"), str(ROOT / "checks" / "python_checks.py"))
-        own = own if any(one.required and one.on_device for one in own) else [python, *own]
+        own = own if any(map(proves_the_device, own)) else [python, *own]
     return [
         structs.replace(check, required=check.required or check.id in project.recipe.require_checks)
         for check in project.framework_checks + own
@@ -55,5 +66,5 @@ def unproven_work(project: Project, setup: Layer, choices: Choices) -> list[Prob
         or any(not one.script for one in setup.checks)
     ):
         return []
-    summary = _("None of the project's own commands was run: only the framework and its imports are proven.")
-    return [Problem("unproven", summary, _("Give a short command of the project's with --check."))]
+    summary = _("No command of the project's own is known, so none was run.")
+    return [Problem("unproven", summary, _("Try your own command, or make it a check."))]

@@ -18,7 +18,7 @@ from backends.model.project import Project
 from backends.model.recipe import Layer, Recipe
 from backends.model.situation import Situation
 from backends.planning import cards, devices, jax_build, npu_build, tensorflow_build, torch_build
-from backends.planning.checks import checks_of, unproven_work
+from backends.planning.checks import checks_of, proves_the_device, unproven_work
 from backends.planning.fitting import fitted_plan
 from backends.planning.layers import applying, option_values
 from backends.planning.packages import (
@@ -216,7 +216,7 @@ def _complete(plan: Plan, target: devices.Target, options: dict[str, str]) -> No
     plan.env |= {name: value for name, text in setup.env.items() if (value := fill(text, plan.values))}
     plan.env_scripts = build.env_scripts + [fill(script, plan.values) for script in setup.env_scripts]
     plan.checks = checks_of(plan.project, setup, choices)
-    if not any(check.required and check.on_device for check in plan.checks):
+    if not any(map(proves_the_device, plan.checks)):
         summary = _("The recipe has no required check for the {device}.").format(device=target.device)
         plan.blockers.append(Problem("device-unsupported", summary, _("Add one.")))
 

@@ -18,6 +18,7 @@ from backends.model.problem import Invalid, invalid, suggestion
 from backends.model.project import BUILT_IN, OWN_RECIPE, Project, _programs
 from backends.model.recipe import Check, Layer, Recipe, Source
 from backends.network.credentials import check_address, take_from_text
+from backends.planning.checks import proves_the_device
 from backends.system import tomlfile
 from backends.system.text import read_input
 from resources import ROOT, table
@@ -150,12 +151,12 @@ def _faults(project: Project) -> Iterator[tuple[str, str, str]]:
         )
     if any(not (check.runs_users_code or (check.id and check.title)) for check in checks):
         yield "checks", _("a check needs a command, or else an id and a title."), _("Add it.")
+    for check in (check for check in checks if check.steps < 0):
+        yield "steps", _("{value} is not allowed here.").format(value=check.steps), _("Write a number from 0 on.")
     proves_python = recipe.framework == "none" and (
         project.is_repository or recipe.as_of or any(one.command for one in checks)
     )
-    if not proves_python and not any(
-        one.required and one.on_device and one.id not in recipe.skip_checks for one in checks
-    ):
+    if not proves_python and not any(proves_the_device(one) and one.id not in recipe.skip_checks for one in checks):
         yield "checks", _("no required check runs on the device, so nothing would be proven."), _("Add one.")
 
     service = recipe.service

@@ -1,5 +1,6 @@
 """Asks git about a checkout, and never changes it."""
 
+import os
 from pathlib import Path
 
 from backends.system import process
@@ -15,3 +16,14 @@ async def ask(checkout: Path, *arguments: str) -> str | None:
     env = child_environment({"GIT_OPTIONAL_LOCKS": "0"})
     result = await process.run(command, env=env, cwd=checkout, timeout_s=120, keep_lines=200_000, redact=False)
     return result.output if result.ok else None
+
+
+def tracked_files(folder: Path) -> list[str]:
+    """Those below this folder, with its submodules'. Empty where it lies in no repository."""
+    top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
+    if not top or not (program := which("git")):
+        return []
+    command = [program, "-c", f"safe.directory={top.resolve()}", "-c", "core.fsmonitor=false"]
+    env = child_environment({"GIT_OPTIONAL_LOCKS": "0"})
+    listed = process.output_of([*command, "ls-files", "-z", "--recurse-submodules"], env, folder, timeout_s=120)
+    return os.fsdecode(listed).split("\0")[:-1]

@@ -10,6 +10,7 @@ import sys
 import uuid
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -113,10 +114,12 @@ async def run(
     keep_lines: int = 400,
     redact: bool = True,
     stdout: IO[bytes] | None = None,
+    on_start: Callable[[int], None] | None = None,
 ) -> Result:
     """Runs it to its end. A deadline or a cancellation ends its whole tree, and waits for that.
 
     Where a file is given as `stdout`, the lines and the result's output are those of standard error alone.
+    `on_start` is given its process id.
     """
     mark = f"{RUN_ID}.{uuid.uuid4().hex[:8]}"
     variables = {**(child_environment() if env is None else env), tree.MARK: mark}
@@ -136,6 +139,8 @@ async def run(
         return Result(None, f"{command[0]}: {error.strerror}")
     timed_out = False
     try:
+        if on_start:
+            on_start(transport.get_pid())
         timed_out = not await set_within(reader.exited, timeout_s)
         if not timed_out:
             await set_within(reader.closed, _DRAIN_S)
@@ -148,6 +153,17 @@ async def run(
     if reader.error:
         raise reader.error
     return Result(None if timed_out else transport.get_returncode(), "\n".join(reader.tail), timed_out)
+
+
+def output_of(command: Command, env: Mapping[str, str], cwd: Path, timeout_s: float) -> bytes:
+    """The standard output of a quick program that starts no other; nothing where it fails. This blocks."""
+    nothing = subprocess.DEVNULL
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.check_output(
+            command, stdin=nothing, stderr=nothing, env=env, cwd=cwd, timeout=timeout_s, **_apart()
+        )
+        return bytes(done)
+    return b""
 
 
 async def set_within(event: asyncio.Event, timeout_s: float | None) -> bool:

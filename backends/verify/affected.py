@@ -48,9 +48,5 @@ def independent_of_code(subject: Subject, old: Environment, installed: dict[str,
         if place
         for path in Path(place).glob("*")
     }
-    ours = [
-        check.id
-        for check in subject.checks
-        if Path(check.program).parent == ROOT / "checks" and not check.runs_users_code
-    ]
+    ours = [check.id for check in subject.checks if Path(check.program).parent == ROOT / "checks"]
     return {id for id in ours if not own & set(old.imported.get(id, own))}

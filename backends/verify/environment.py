@@ -23,10 +23,11 @@ from backends.planning import devices
 from backends.projects.recipes import framework_checks
 from backends.quoting import shell_word
 from backends.system.own import typed_command
-from backends.verify import twins
-from backends.verify.inputs import inputs_of, programs_digest
+from backends.verify import stamps, twins
+from backends.verify.inputs import code_files, digest, files_beside, inputs_of, listing_digest
 from backends.verify.proof import prove
 from backends.verify.subject import Subject, shell_variables
+from backends.verify.unobtainable import find_unobtainable
 
 
 def start_commands(templates: list[str], environment: Environment) -> list[str]:
@@ -84,9 +85,10 @@ async def verify(
     cards = _cards(environment, plan.machine, device)
     report.accelerators = [gpu.label for gpu in cards]
     environment.added = additions_of(folder, environment.id, environment)
-    environment.inputs, beside_code = await asyncio.to_thread(
-        inputs_of, folder, environment, plan.project, plan.machine
-    )
+    environment.inputs = await asyncio.to_thread(inputs_of, folder, environment, plan.project, plan.machine)
+    environment.listing = await asyncio.to_thread(listing_digest, environment)
+    unobtainable = await asyncio.to_thread(find_unobtainable, plan, environment)
+    report.missing += unobtainable.problems
     environment.inputs["data"] = "\n".join(sorted(data.values()))
     own_ids = {check.id for check in plan.checks} | set(plan.setup.skip_checks)
     subject = Subject(
@@ -105,17 +107,20 @@ async def verify(
         asked_for=_asked_for(plan, environment),
         predecessor=predecessor,
         finished_ns=folder.finished_ns(environment.id),
+        cards=cards,
+        unobtainable=unobtainable.modules,
+        is_framework_alone=plan.project.built_in and not plan.setup.checks,
+        rests_on=await asyncio.to_thread(lambda: stamps.stamps_of(code_files(folder, environment))),
     )
-    work_folder, runs_commands = folder.work_folder(environment), any(check.command for check in plan.checks)
-    programs = await asyncio.to_thread(programs_digest, work_folder) if runs_commands else ""
-    like = "" if plan.reuse else await asyncio.to_thread(twins.likeness, folder, environment, subject)
+    beside = await asyncio.to_thread(files_beside, folder, environment)
+    sizes = [(name, size_bytes) for name, size_bytes, _modified_ns in beside]
+    like = "" if plan.reuse else await asyncio.to_thread(twins.likeness, folder, environment, subject, sizes)
     if not plan.thorough and (twin := await asyncio.to_thread(twins.results_of_twin, folder, like, subject)):
         note = _("The long checks passed in {folder} with the same packages and code; `labready verify` repeats them.")
         run.note(note.format(folder=twin[0]))
         subject.of_twin = twin[1]
-    await prove(run, subject, environment.inputs | {"beside the code": beside_code}, plan.thorough)
-    environment.as_built = (like, environment.proof) if like else environment.as_built
-    if runs_commands and programs == await asyncio.to_thread(programs_digest, work_folder):
-        # The settings that a command saved with its results are no change of the user's.
-        after = await asyncio.to_thread(inputs_of, folder, environment, plan.project, plan.machine)
-        environment.inputs["code"] = after[0]["code"]
+    await prove(run, subject, environment.inputs | {"beside the code": digest(beside)}, plan.thorough)
+    if like:
+        environment.as_built = (like, environment.basis)
+    if report.passed and unobtainable.problems:
+        report.status = "incomplete"

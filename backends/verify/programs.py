@@ -6,7 +6,7 @@ and the remaining checks get a new one.
 
 import asyncio
 import json
-import re
+import os
 import sys
 import tempfile
 import time
@@ -26,7 +26,9 @@ from backends.model.problem import Problem
 from backends.model.recipe import Check
 from backends.model.report import CheckResult, Plot, device_name
 from backends.system import process
-from backends.system.files import cache_folder
+from backends.trials.staging import compiler_caches
+from backends.verify import stamps
+from backends.verify.inputs import users_files
 from backends.verify.subject import Subject
 from resources import ROOT
 
@@ -36,7 +38,6 @@ _OFFLINE_AND_HEADLESS = {
     "SDL_VIDEODRIVER": "dummy",
     "WANDB_MODE": "disabled",
 }
-"""Set for every check, except the user's own commands."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class _Answer(msgspec.Struct):
     plot: Plot | None = None
     imported: list[str] = []
     started_programs: bool = False
+    read: list[str] = []
+    """Paths in hexadecimal, since they need not be text."""
 
 
 def _words(answer: _Answer) -> str:
@@ -70,14 +73,15 @@ def _words(answer: _Answer) -> str:
         return answer.text
 
 
-def _judge(subject: Subject, task: Task, answer: _Answer, output: str) -> CheckResult:
+def _judge(subject: Subject, task: Task, answer: _Answer, output: str, scratch: Path) -> CheckResult:
     """A program's own "passed" is not enough: it must have shown work on the chosen device, and on no other."""
     result = task.result(answer.status, _words(answer))
     # What a recipe's check starts may import anything. The framework's own checks start only compilers.
-    unknown = task.check.runs_users_code or (
-        answer.started_programs and Path(task.check.program).parent != ROOT / "checks"
-    )
+    unknown = answer.started_programs and Path(task.check.program).parent != ROOT / "checks"
     subject.imported[task.check.id] = ["*"] if unknown else sorted(set(answer.imported) - sys.stdlib_module_names)
+    read = [Path(os.fsdecode(bytes.fromhex(path))) for path in answer.read]
+    lasting = [path for path in read if not path.is_relative_to(scratch) and path.is_file()]
+    subject.rests_on = stamps.stamps_of(users_files(lasting, [subject.work_folder or scratch])) | subject.rests_on
     kinds = sorted({device.partition(":")[0] for device in answer.devices})
     result.device = "+".join(kinds) or None
     if plot := answer.plot:
@@ -105,17 +109,13 @@ def _cause(subject: Subject, task: Task, output: str) -> Problem:
 
 
 def _environment(subject: Subject) -> dict[str, str]:
-    caches = cache_folder() / "compiled"
-    defaults = {"TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"), "TRITON_CACHE_DIR": str(caches / "triton")}
-    if re.search(r"[\s'\"]", str(caches)):  # torch cannot compile there; its own default is in the temporary folder
-        defaults = {}
     # The GPU may be someone else's too, and no check may fall back to the CPU or reach the network unseen.
     forced = _OFFLINE_AND_HEADLESS | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TF_FORCE_GPU_ALLOW_GROWTH": "true"}
     forced |= {"NO_COLOR": "1", "PYTHONUNBUFFERED": "1"}
     forced |= {"PYTHONIOENCODING": "utf-8:backslashreplace"} | (
         {} if subject.environment else {"PYTHONDONTWRITEBYTECODE": "1"}
     )
-    return defaults | subject.env | forced
+    return compiler_caches() | subject.env | forced
 
 
 async def run_some(
@@ -152,7 +152,8 @@ async def run_some(
             if found and done < len(tasks) and not stopped:
                 sink(Output(plain))
                 plain = []
-                conclude(_judge(subject, tasks[done], msgspec.json.decode(answer, type=_Answer), "\n".join(output)))
+                said = msgspec.json.decode(answer, type=_Answer)
+                conclude(_judge(subject, tasks[done], said, "\n".join(output), Path(scratch)))
         sink(Output(plain))
 
     with tempfile.TemporaryDirectory(prefix="labready-", ignore_cleanup_errors=True) as scratch:
@@ -160,10 +161,6 @@ async def run_some(
         request |= {"values": subject.environment.values if subject.environment else {}, "next": subject.start_commands}
         request |= {"source": subject.source, "data": subject.data, **import_work}
         request["tasks"] = [[task.check.program, task.check.id, task.index, task.check.timeout_s] for task in tasks]
-        request["of_users_code"] = {
-            one.check.id: msgspec.to_builtins(one.check) for one in tasks if one.check.runs_users_code
-        }
-        request["in_the_shell"] = {name: subject.env.get(name) for name in _OFFLINE_AND_HEADLESS}
         Path(scratch, "request.json").write_text(json.dumps(request), encoding="utf-8")
         starting(tasks[0])
         command = [
@@ -182,9 +179,6 @@ async def run_some(
                 if not await process.set_within(moved, timeout_s + 1):
                     detail = _("No answer within {time}.").format(time=duration_text(timeout_s))
                     fix = _("See whether the device is stuck or the machine overloaded, then verify again.")
-                    fix = (
-                        _("Give a command that ends by itself within that time.") if tasks[done].check.command else fix
-                    )
                     conclude(tasks[done].result("failed", detail, Problem("check-hung", detail, fix)))
             if done < len(tasks) and not stopped:
                 ended = child.result()

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from datetime import datetime
-from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -13,11 +13,11 @@ from backends.i18n import _
 from backends.model.events import CheckFinished, CheckStarted, StepProgress
 from backends.model.machine import DEVICE_OF
 from backends.model.problem import Problem, distinct
-from backends.model.report import CheckResult, Report
+from backends.model.report import CheckResult, Report, proof_of
 from backends.model.run import Run
 from backends.system.files import host_name, sha256_of
 from backends.system.tasks import together
-from backends.verify import contents, programs
+from backends.verify import commands, contents, programs, stamps
 from backends.verify.affected import independent_of_code, unaffected_checks
 from backends.verify.imports import import_work
 from backends.verify.inputs import digest, packages_digest
@@ -63,6 +63,8 @@ def _not_run(subject: Subject, task: Task, results: list[CheckResult]) -> CheckR
             task.result("skipped", detail, Problem("unproven", summary, detail)), required=False
         )
     for earlier in results:
+        if check.found and earlier.status == "failed":
+            return task.result("skipped", _("Not run, because “{title}” did not pass.").format(title=earlier.title))
         same_card = earlier.index is None or task.index is None or earlier.index == task.index
         if earlier.id in check.after and earlier.status != "passed" and same_card:
             return task.result("skipped", _("Not run, because “{title}” did not pass.").format(title=earlier.title))
@@ -72,7 +74,10 @@ def _not_run(subject: Subject, task: Task, results: list[CheckResult]) -> CheckR
 def conditions_of(subject: Subject) -> list[object]:
     """The checks, and the settings under which they run."""
     assert subject.environment is not None, "only a project's results are kept"
-    checks = [msgspec.structs.replace(check, program=sha256_of(Path(check.program))) for check in subject.checks]
+    checks = [
+        msgspec.structs.replace(check, program=check.program and sha256_of(Path(check.program)))
+        for check in subject.checks
+    ]
     variables = [subject.env.get(name) for name in _VARIABLES]
     settings = [subject.environment.env, subject.environment.values, variables, subject.device_count]
     return [checks, settings, subject.device, host_name()]
@@ -87,13 +92,19 @@ def _standing(
         return []
     data = [(path, os.stat(path).st_size, os.stat(path).st_mtime_ns) for path in subject.data.values()]
     base, code = digest(inputs["machine"], *conditions_of(subject)), digest(inputs | {"packages": ""}, data)
-    before, environment.proof = environment.proof, f"{base}-{code}-{digest(inputs['packages'], last_write_ns)}"
-    if old and old.proof.startswith(base) and old.inputs.get("packages") == packages_digest(old):
+    before, environment.basis = environment.basis, f"{base}-{code}-{digest(inputs['packages'], last_write_ns)}"
+    if old and old.basis.startswith(base) and old.inputs.get("packages") == packages_digest(old):
         ids = unaffected_checks(old, installed) - _WORK_OF.keys()
-        ids &= ids if code in old.proof else independent_of_code(subject, old, installed)
+        if code in old.basis and not stamps.changed_files(old.rests_on):
+            subject.rests_on = old.rests_on | subject.rests_on
+        else:
+            ids &= independent_of_code(subject, old, installed)
         environment.imported = {id: old.imported[id] for id in ids}
         return [check for check in old.checks if check.id in ids]
-    return environment.checks if before == environment.proof else []
+    if before != environment.basis or stamps.changed_files(environment.rests_on):
+        return []
+    subject.rests_on = environment.rests_on | subject.rests_on
+    return environment.checks
 
 
 async def prove(run: Run, subject: Subject, inputs: dict[str, str] | None = None, thorough: bool = True) -> None:
@@ -101,11 +112,15 @@ async def prove(run: Run, subject: Subject, inputs: dict[str, str] | None = None
     installed = await asyncio.to_thread(inventory.read, subject.interpreter.search_path)
     files, damage = await asyncio.to_thread(contents.check_files, subject, installed)
     work = await asyncio.to_thread(import_work, subject, installed)
+    of_the_code = subject.rests_on
     standing = await asyncio.to_thread(_standing, subject, inputs or {}, installed, damage.last_write_ns)
-    earlier = [] if thorough else standing or subject.of_twin
+    earlier = standing or subject.of_twin
+    if thorough:
+        earlier, subject.rests_on = [], of_the_code
     tasks = _to_run(every := _tasks(subject, installed, work), earlier)
     # The start commands get a process of their own anyway. With few checks left, that need not wait for the others.
-    aside = [task for task in tasks if task.check.id == "start" and earlier]
+    has_commands = any(task.check.command for task in tasks)
+    aside = [task for task in tasks if task.check.id == "start" and earlier and not has_commands]
     tasks = [task for task in tasks if task not in aside]
     read, results, of_aside = list[CheckResult](), list[CheckResult](), list[CheckResult]()
     total_s = sum(task.check.seconds for task in tasks) or 1
@@ -122,17 +137,24 @@ async def prove(run: Run, subject: Subject, inputs: dict[str, str] | None = None
     async def read_packages() -> None:
         record(await asyncio.to_thread(contents.check_packages, subject, installed), read)
 
+    def is_a_function_to_run(task: Task) -> bool:
+        return not commands.runs_as_trial(task.check) and not _not_run(subject, task, results)
+
     async def run_programs() -> None:
         while waiting := tasks[len(results) :]:
             if skipped := _not_run(subject, waiting[0], results):
                 record(skipped)
                 continue
-            count = next((at for at, task in enumerate(waiting) if _not_run(subject, task, results)), len(waiting))
-            await programs.run_some(subject, waiting[:count], work, run.sink, starting, record)
+            if commands.runs_as_trial(waiting[0].check):  # the functions' process has ended, and holds no card
+                starting(waiting[0])
+                record(await commands.run_check(subject, waiting[0], work["python_commands"], run.sink))
+                continue
+            functions = list(takewhile(is_a_function_to_run, waiting))
+            await programs.run_some(subject, functions, work, run.sink, starting, record)
 
     async def run_aside() -> None:
-        if aside:
-            await programs.run_some(subject, aside, work, run.sink, lambda _task: None, partial(record, into=of_aside))
+        for task in aside:
+            record(await commands.run_check(subject, task, work["python_commands"], run.sink), of_aside)
 
     record(files, read)
     await together(run_programs(), run_aside(), read_packages())
@@ -140,8 +162,11 @@ async def prove(run: Run, subject: Subject, inputs: dict[str, str] | None = None
     kept = [msgspec.structs.replace(one, earlier=True, title=titles.get(one.id, one.title)) for one in earlier]
     latest = {(check.id, check.index): check for check in kept + results + of_aside}
     run.report.checks = read + [latest[task.check.id, task.index] for task in every]
+    commands.require_work_on_device(subject, run.report.checks)
     if subject.environment:
         subject.environment.imported = subject.environment.imported | subject.imported
+        outputs = set(map(stamps.key_of, subject.outputs))
+        subject.environment.rests_on = {key: stamp for key, stamp in subject.rests_on.items() if key not in outputs}
     run.report.warnings += contents.edits(subject, damage)
     _conclude(run.report, subject, contents.shadows(subject, installed))
 
@@ -155,6 +180,7 @@ def _conclude(report: Report, subject: Subject, shadows: list[Problem]) -> None:
         report.missing + [one.problem for one in checks if one.status == "skipped" and one.problem]
     )
     report.status = "ready" if holds else "failed"
+    report.proof = proof_of(checks, subject.is_framework_alone) if holds else None
     report.warnings += shadows if holds else []
     if not holds:
         causes = shadows + [check.problem for check in checks if check.status == "failed" and check.problem]

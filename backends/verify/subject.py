@@ -5,7 +5,7 @@ from pathlib import Path
 
 from backends.environments.interpreters import Interpreter
 from backends.model.environment import Environment
-from backends.model.machine import Machine
+from backends.model.machine import Accelerator, Machine
 from backends.model.recipe import Check
 from backends.model.report import CheckResult
 from backends.system.variables import search_path, user_environment
@@ -36,6 +36,15 @@ class Subject:
     """The environment that this one differs from in its packages alone."""
     of_twin: list[CheckResult] = field(default_factory=list)
     """Results from another folder, which hold here too."""
+    cards: list[Accelerator] = field(default_factory=list)
+    unobtainable: set[str] = field(default_factory=set)
+    """The modules of declared packages that could not be had."""
+    is_framework_alone: bool = False
+    """Whether the framework is the whole project, so that its checks are the project's work."""
+    rests_on: dict[str, str] = field(default_factory=dict)
+    """Stamps of the tracked code and, as the checks run, of the files that they read."""
+    outputs: set[Path] = field(default_factory=set)
+    """Filled in as the checks run: the files that their commands write."""
     imported: dict[str, list[str]] = field(default_factory=dict)
     """Filled in as the checks run: the modules that each has looked for."""
 

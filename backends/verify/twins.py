@@ -4,6 +4,7 @@ A twin was proven on this machine in the last week, exactly as labready built it
 and settings. The short checks and the user's own commands always run.
 """
 
+import os
 import re
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -15,7 +16,8 @@ from backends.folder.layout import Folder
 from backends.folder.naming import readable_projects
 from backends.model.environment import Environment
 from backends.model.report import CheckResult
-from backends.verify.inputs import digest, sizes_digest
+from backends.verify import stamps
+from backends.verify.inputs import digest
 from backends.verify.proof import conditions_of
 from backends.verify.subject import Subject
 
@@ -29,8 +31,11 @@ def _long_checks(subject: Subject) -> set[str]:
     return {check.id for check in subject.checks if check.seconds >= _LONG_S and not check.runs_users_code}
 
 
-def likeness(folder: Folder, environment: Environment, subject: Subject) -> str:
-    """A digest of all that its checks rest on, except its place. Empty where it can have no twin."""
+def likeness(folder: Folder, environment: Environment, subject: Subject, sizes: object) -> str:
+    """A digest of all that its checks rest on, except its place. Empty where it can have no twin.
+
+    `sizes` are those of the files beside the code, with their names.
+    """
     places = [str(folder.prefix_of(environment.id)), str(folder.work_folder(environment)), str(folder.path)]
     is_plain = all(map(_PLAIN_PATH.fullmatch, places[1:])) and not environment.choices.get("editables")
     if not _long_checks(subject) or not is_plain or any(need.editable for need in environment.added):
@@ -49,18 +54,23 @@ def likeness(folder: Folder, environment: Environment, subject: Subject) -> str:
     text = msgspec.json.encode([*parts, [Path(one).stat().st_mtime_ns for one in subject.data.values()]]).decode()
     for number, place in enumerate(places):
         text = text.replace(msgspec.json.encode(place).decode()[1:-1], f"<{number}>")
-    return digest(text, sizes_digest(folder, environment))
+    return digest(text, sizes)
 
 
 def results_of_twin(folder: Folder, like: str, subject: Subject) -> tuple[Path, list[CheckResult]] | None:
-    """The twin's folder and its results. It also notes in the subject what those checks imported."""
+    """The twin's folder and its results. It also notes in the subject what those checks imported and read."""
     oldest = datetime.now().astimezone() - _HOLDS_FOR
     for other, record in readable_projects() if like else ():
         twin = record.current
-        if other.path == folder.path or not twin or twin.status != "ready" or twin.as_built != (like, twin.proof):
+        if other.path == folder.path or not twin or twin.status != "ready" or twin.as_built != (like, twin.basis):
+            continue
+        theirs, ours = (stamps.key_of(place) for place in (other.work_folder(twin), subject.work_folder or ""))
+        rests_on = {key.replace(f"{theirs}{os.sep}", f"{ours}{os.sep}"): one for key, one in twin.rests_on.items()}
+        if stamps.changed_files(rests_on):
             continue
         lacking = {one.id for one in twin.checks if one.status != "passed" or datetime.fromisoformat(one.date) < oldest}
         if ids := _long_checks(subject) & twin.imported.keys() - lacking:
             subject.imported |= {id: twin.imported[id] for id in ids}
+            subject.rests_on = rests_on | subject.rests_on
             return other.path, [check for check in twin.checks if check.id in ids]
     return None

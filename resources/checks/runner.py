@@ -195,8 +195,7 @@ def load(program: str) -> Any:
 
 def run(context: Context, program: str, id: str) -> "dict[str, Any]":
     try:
-        check = context.request.get("of_users_code", {}).get(id)
-        said = load(program).run(context, check) if check else getattr(load(program), id.replace("-", "_"))(context)
+        said = getattr(load(program), id.replace("-", "_"))(context)
         if inspect.iscoroutine(said) or inspect.isgenerator(said):
             context.fail("The check is not a plain function, so it did not run")
         if "bool" in str(getattr(said, "dtype", type(said).__name__)) and not said:  # also NumPy's and torch's False
@@ -211,12 +210,25 @@ def run(context: Context, program: str, id: str) -> "dict[str, Any]":
         return {"status": "failed", "text": f"{type(error).__name__}: {first_line[:300]}"}
 
 
+def watch_reads(tell: Any) -> Any:
+    """With the same watch as a trial has."""
+    sys.path.append(os.path.join(os.path.dirname(os.path.dirname(__file__)), "trial", "watcher"))
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    reads = importlib.import_module("labready_watch.reads").Reads(tell)
+    sys.dont_write_bytecode = before
+    sys.path.pop()
+    reads.watch()
+    return reads
+
+
 def main() -> None:
     with open(sys.argv[1], encoding="utf-8") as file:
         request = json.load(file)
     del sys.path[0]
     faulthandler.enable()
     gc.set_threshold(50_000)  # at the usual 700, a framework's import looks through its own objects again and again
+    read: list[str] = []
+    reads = watch_reads(read.append)
     watch = ImportWatch()
     if (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) > 1:
         CompilingAhead(watch)
@@ -229,6 +241,9 @@ def main() -> None:
             imported=sorted(watch.names),
             started_programs=watch.started_programs or "multiprocessing.popen_spawn_posix" in sys.modules,
         )
+        reads.add_imported()
+        answer.update(read=[os.fsencode(path).hex() for path in read if path not in reads.written])
+        read.clear()
         answer.update(devices=sorted(context.devices), plot=context.curve)
         sys.stderr.flush()
         sys.stdout.flush()

@@ -123,8 +123,7 @@ class ReviewPage(Page):
             parts += [*_outside_recipe(plan), _summary(plan)]
         derivation = plan.project.derivation
         if plan.project.is_repository:
-            offered = derivation.commands if derivation else []
-            self.checks = ChecksCard(plan.choices.checks, offered, self._change_checks)
+            self.checks = ChecksCard(plan, self._change_checks)
             parts.append(self.checks)
         cautions = [problem for problem in distinct(plan.warnings + plan.missing) if problem.id != "runs-its-code"]
         parts += [problem_card(problem, "warn", *self._way_out(problem)) for problem in cautions]
@@ -143,13 +142,13 @@ class ReviewPage(Page):
         self.show_parts(*parts)
         self.set_complete(not plan.blockers)
 
-    def _change_checks(self, checks: list[str]) -> None:
-        self.state.given |= {"checks": checks}
+    def _change_checks(self, checks: list[str], steps: int) -> None:
+        self.state.given |= {"checks": checks, "steps": steps if checks else 0}
         self._check(at_checks=True)
 
     def validatePage(self) -> bool:
         """A command that was typed and not added becomes a check first, or the verdict would seem to cover it."""
-        if not (self.checks and self.checks.typed):
+        if not self.checks or not self.checks.has_changed:
             return True
         self.scroll_to(self.checks)
         self.checks.add_typed()

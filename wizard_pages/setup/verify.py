@@ -15,9 +15,10 @@ from wizard_pages.fields import ask_path
 from wizard_pages.job_page import save_report
 from wizard_pages.notices import waiting
 from wizard_pages.page import Page, Step
-from wizard_pages.report_view import check_row, detail_cards, verdict_cards
+from wizard_pages.report_view import check_row, detail_cards, trial_facts, verdict_cards
 from wizard_pages.setup.install import InstallPage
 from wizard_pages.start_here import StartHere
+from wizard_pages.trial import TryCard
 from wizard_pages.widgets import Box, Card, Part, button, row
 
 
@@ -28,7 +29,8 @@ class VerifyPage(Page):
         self.introduce(_("Verify"), _("Real work runs on the device, and is compared with known answers."))
         self.headline, self.checks = Box(waiting(_("Prove that it runs"))), Box(spacing=8)
         self._list = Card(self.checks)
-        self.show_parts(self.headline, self._list)
+        self.seen = Box()
+        self.show_parts(self.headline, self.seen, self._list)
         self._list.hide()
         self.foot.set()
         self.set_complete(False)
@@ -38,7 +40,10 @@ class VerifyPage(Page):
             self.work(self._conclude(event))
         elif isinstance(event, events.CheckStarted):
             self.headline.set(waiting(f"{event.position}/{event.count} · {event.title}"))
+        elif isinstance(event, events.TrialProgress):
+            self.seen.set(Card(trial_facts(event.steps, event.devices, event.peak_memory_mib)))
         elif isinstance(event, events.CheckFinished):
+            self.seen.set()
             self.checks.add(check_row(event.result))
             self._list.show()
         elif event == events.StepStarted("python"):  # the plan was amended, and is built again
@@ -50,7 +55,10 @@ class VerifyPage(Page):
             self.app_window,
             report.folder or "",
         )
-        start = [StartHere(self.state, overview(folder, await self.state.machine()))] if report.passed else []
+        project = overview(folder, await self.state.machine())
+        start: list[Part] = [TryCard(self, project.trial)] if project.trial else []
+        if report.passed:
+            start.append(StartHere(self.state, project))
         contact = self.state.profile.lab.contact if self.state.profile else ""
         self.show_parts(*verdict_cards(report, install.remedies, contact), *start, *detail_cards(report))
         buttons: list[Part] = []

@@ -1,7 +1,7 @@
 """Reads a README and its kin: install lines, versions in prose, and the commands that they show."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import PurePosixPath
@@ -28,7 +28,7 @@ _IS_AN_ARGUMENT = re.compile(r"(?!\d+$)[!-~]+")
 _TAKES_A_VALUE = re.compile(
     r"-[cfinprt]|--(requirement|constraint|(extra-)?index-url|find-links|name|channel|prefix|file|trusted-host)"
 )
-_COMMAND = re.compile(r"[\s$>`]*((?:\w+=\S+\s+)*)((?:python3?|torchrun|accelerate|deepspeed)\s[^`#]*)")
+_COMMAND = re.compile(r"[\s$>`]*((?:\w+=\S+\s+)*)(([\w./-]+)(?:\s[^`#]*|$))")
 _ABOUT_SETTING_UP = re.compile(r"(?i)require|depend|install|set ?up|environment|prerequisite|tested|implemented in")
 _VERSION = re.compile(
     r"(?ai)(?<![\w./-])([a-z][\w-]{0,39}?[a-z\d])[\s*`(:：|\]]{0,30}(==|>=|=|≥|>|v|version )?\s{0,3}"
@@ -49,7 +49,7 @@ class Documents:
     files: list[str] = field(default_factory=list)
     """The requirements files that they tell the reader to install."""
     commands: dict[str, str] = field(default_factory=dict)
-    """Each with its place."""
+    """Those that start Python, a shell script or a command of the repository's own package, each with its place."""
 
 
 def _installed(line: str, place: str, folder: PurePosixPath, found: Documents, is_readme: bool) -> Iterator[Need]:
@@ -78,7 +78,13 @@ def _versions(line: str, place: str, on_topic: bool) -> Iterator[Need]:
             )
 
 
-def _read(found: Documents, file: str, text: str) -> None:
+def _starts_code(program: str, command: str, own_commands: Collection[str]) -> bool:
+    if program in ("python", "python3", "torchrun", "accelerate", "deepspeed"):
+        return bool(re.search(r"\.py\b|\s-m\s", command))
+    return program in own_commands or bool(re.match(r"((ba)?sh\s+|\./)\S+\.sh(\s|$)", command))
+
+
+def _read(found: Documents, file: str, text: str, own_commands: Collection[str]) -> None:
     path, on_topic, fenced = PurePosixPath(file), False, False
     for number, whole, _limit_only in continued(text):
         line, place = whole[:_LINE_CHARACTERS], f"{file}:{number}"
@@ -93,7 +99,7 @@ def _read(found: Documents, file: str, text: str) -> None:
             found.installs += _installed(
                 line, place, path.parent, found, bool(is_plain) and path.name.lower().startswith("readme")
             )
-        elif (command := _COMMAND.match(line)) and re.search(r"\.py\b|\s-m\s", command[2]):
+        elif (command := _COMMAND.match(line)) and _starts_code(command[3], command[2], own_commands if fenced else ()):
             variables = [one for one in command[1].split() if not is_secret_name(one.partition("=")[0])]
             words = " ".join([*["env"] * bool(variables), *variables, *command[2].split()])
             if redact(words) == words:
@@ -106,7 +112,7 @@ def _read(found: Documents, file: str, text: str) -> None:
             found.words.update(map(index_name, words_there) if is_a_list else ())
 
 
-def read_documents(code: Code, part: str) -> Documents:
+def read_documents(code: Code, part: str, own_commands: Collection[str]) -> Documents:
     """Those at the top, and those of the folder `part` before them."""
     files = [
         file
@@ -120,7 +126,7 @@ def read_documents(code: Code, part: str) -> Documents:
     ]:
         try:
             with open(code.top / file, "rb") as opened:
-                _read(found, file, decode(opened.read(FILE_BYTES)))
+                _read(found, file, decode(opened.read(FILE_BYTES)), own_commands)
         except OSError as error:
             code.unread.append(f"{file}: {error.strerror}")
     return found

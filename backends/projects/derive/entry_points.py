@@ -7,8 +7,8 @@ from backends.projects.derive.code import Code
 from backends.projects.derive.documents import Documents
 
 _MOST = 5
-_STARTS_WORK = re.compile(r"(?i)^_*(train|main|run|experiment)|_(train|main)$")
-_A_CHORE = re.compile(r"(?i)download|convert|prepare|preprocess|plot|submit|slurm|bench")
+STARTS_WORK = re.compile(r"(?i)^_*(train|main|run|experiment)|_(train|main)$")
+A_CHORE = re.compile(r"(?i)download|convert|prepare|preprocess|plot|submit|slurm|bench")
 
 
 def _named_in(command: str, files: list[str]) -> list[str]:
@@ -32,12 +32,12 @@ def find_entry_points(code: Code, part: str, documents: Documents) -> dict[str, 
     candidates = scripts | {
         file: f"{file}:1"
         for file in files
-        if file not in scripts and (not scripts or _STARTS_WORK.search(PurePosixPath(file).stem))
+        if file not in scripts and (not scripts or STARTS_WORK.search(PurePosixPath(file).stem))
     }
 
     def rank(file: str) -> tuple[object, ...]:
         name = PurePosixPath(file).stem
-        return bool(_A_CHORE.search(name)), not _STARTS_WORK.search(name), file not in shown, file.count("/"), len(name)
+        return bool(A_CHORE.search(name)), not STARTS_WORK.search(name), file not in shown, file.count("/"), len(name)
 
     chosen: dict[str, str] = {}
     covered: set[str] = set()

@@ -1,6 +1,7 @@
 """Gathers all that a repository's files say, and weighs it."""
 
 import re
+import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ from backends.projects.derive.documents import read_documents
 from backends.projects.derive.entry_points import find_entry_points, needs_the_top
 from backends.projects.derive.implied import implied_needs
 from backends.projects.derive.lines import index_name
+from backends.projects.derive.work import Work, find_work
 from resources import table
 
 
@@ -32,6 +34,7 @@ class Findings:
     entry_points: list[str] = field(default_factory=list)
     link: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
+    work: Work | None = None
     in_python_2: str = ""
     """The place at which the main entry point needs Python 2."""
     decisions: list[Decision] = field(default_factory=list)
@@ -130,12 +133,14 @@ def gather(top: Path, commands: list[str]) -> Findings:
         summary = _("{path} holds no Python code, and no recipe.").format(path=top)
         raise invalid(summary, _("Give the top folder of a repository, or its git address."), "bad-source")
     part = _choose_part(found, code, commands)
-    documents, main_files = read_documents(code, part), code.main_files(part)
+    own_commands = own_packages.commands_of(top / part)
+    documents, main_files = read_documents(code, part, own_commands), code.main_files(part)
     found.modules, found.commands = list(code.modules), list(documents.commands)
     found.declares, others = declaring_files.choose_files(code, part, documents.files)
     declarations = read_declarations([top / file for file in found.declares], top, leniently=True)
     entry_points = find_entry_points(code, part, documents)
     found.entry_points = list(entry_points)
+    found.work = find_work(code, part, documents.commands, found.entry_points, own_commands)
     _choose_links(found, code, part, declarations)
     inner = [
         f"{folder}/{name}"
@@ -165,6 +170,9 @@ def gather(top: Path, commands: list[str]) -> Findings:
     _note_needs(found, declarations, others, every)
     for file, place in entry_points.items():
         found.decide(_("{script} is an entry point.").format(script=file), place)
+    if found.work and not commands:
+        summary = _("With no check given, this is tried as its work: {command}")
+        found.decide(summary.format(command=shlex.join(found.work.words)), found.work.place)
     for folder, place in cautions.submodules(top).items():
         found.decide(_("{folder} is a submodule.").format(folder=folder), place)
 

@@ -54,6 +54,13 @@ def is_packaged(folder: Path) -> bool:
     return (folder / "setup.py").is_file() or "name" in _facts(folder)
 
 
+def commands_of(folder: Path) -> dict[str, str]:
+    """The module behind each command that the package in this folder installs."""
+    lines = package_in(folder).entry_points.get("console_scripts", [])
+    parts = [line.partition("=") for line in lines]
+    return {name.strip(): target.partition(":")[0].strip() for name, _equals, target in parts}
+
+
 def package_in(folder: Path) -> OwnPackage:
     facts = _facts(folder)
     text = {key: one for key, one in facts.items() if isinstance(one, str)}

@@ -12,7 +12,8 @@ from backends.i18n import _, some_of
 from backends.model.derivation import Amendments, Decision, Derivation
 from backends.model.problem import Problem
 from backends.model.project import OWN_RECIPE, Need, Project, name_of
-from backends.model.recipe import Notice, Recipe, Source
+from backends.model.recipe import Check, Notice, Recipe, Source
+from backends.model.trial import USUAL_STEPS
 from backends.planning import history
 from backends.planning.fitting import authors_releases, joined_wishes
 from backends.planning.packages import FRAMEWORK_PACKAGES
@@ -20,10 +21,12 @@ from backends.projects import checkout
 from backends.projects.derive.dates import days_of_work
 from backends.projects.derive.evidence import Findings, gather
 from backends.projects.derive.python_version import choose_pythons
+from backends.projects.derive.work import Work
 from backends.projects.recipe_text import as_text
 from backends.projects.recipes import framework_checks, repository_name
 
 _FRAMEWORK_LASTS_MONTHS = 12
+_WORK_LIMIT_S = 120
 _EARLIEST_DAY = "2017-06-01"
 _SETUPTOOLS_WAS_THERE_UNTIL = "2024-06-01"
 
@@ -104,6 +107,11 @@ def _still_holding(amendments: Amendments, declared: tuple[str, ...]) -> Amendme
     )
 
 
+def _check_of(work: Work) -> Check:
+    check = Check("work", command=work.words, folder=work.folder, found=True, required=False, needs_source=True)
+    return msgspec.structs.replace(check, steps=USUAL_STEPS, seconds=20, timeout_s=_WORK_LIMIT_S)
+
+
 async def derive(reference: str, top: Path, commands: list[str], amendments: Amendments | None) -> Project:
     found = await asyncio.to_thread(gather, top, commands)
     days, last_change = await days_of_work(top, found.modules, found.declares)
@@ -125,6 +133,8 @@ async def derive(reference: str, top: Path, commands: list[str], amendments: Ame
     recipe.next = [
         one for one in found.commands if found.entry_points and found.entry_points[0] in one and "{" not in one
     ][:1]
+    if found.work:
+        recipe.checks = [_check_of(found.work)]
     if found.in_python_2:
         summary = _("{place} is written for Python 2.").format(place=found.in_python_2)
         recipe.blockers = [

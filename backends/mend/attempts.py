@@ -3,10 +3,9 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from backends.diagnose.advice import JAX_PART
-from backends.diagnose.causes import diagnose
+from backends.diagnose.causes import Diagnosis, diagnose
 from backends.diagnose.evidence import Evidence
 from backends.environments.inventory import Installed
 from backends.i18n import _
@@ -17,6 +16,9 @@ from backends.mend.spare import Spare, import_roots
 from backends.model.events import Note
 from backends.model.problem import Failed
 from backends.model.project import name_of
+from backends.trials.command import Command
+from backends.trials.judgement import check_result
+from backends.trials.runner import run_trial
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Limits:
     tries: int = 60
     seconds: float = 900
     patience_s: float = 60
-    """How long a command must keep running to count as working."""
+    """A run's time limit, at which it passes only if it is still taking optimiser steps."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Wish:
 
 
 @dataclass
-class Trial:
+class Attempt:
     wishes: tuple[Wish, ...]
     moves: Moves
     outcome: Outcome
@@ -62,9 +64,8 @@ class OutOfTries(Exception):
 
 
 @dataclass
-class Trials:
-    command: list[str]
-    folder: Path
+class Attempts:
+    command: Command
     spare: Spare
     ledger: Ledger
     releases: Releases
@@ -75,7 +76,7 @@ class Trials:
     runs: int = 0
     _started: float = field(default_factory=time.monotonic)
     _slowest_failure_s: float = 0
-    _known: dict[object, Trial] = field(default_factory=dict)
+    _known: dict[object, Attempt] = field(default_factory=dict)
 
     @property
     def patience_s(self) -> float:
@@ -95,7 +96,7 @@ class Trials:
             wanted |= {name: f"{name}=={jaxlib.version}" for name in parts if jaxlib}
         return wanted
 
-    async def attempt(self, wishes: tuple[Wish, ...], afresh: bool = False) -> Trial | None:
+    async def attempt(self, wishes: tuple[Wish, ...], afresh: bool = False) -> Attempt | None:
         """None where these changes cannot be installed."""
         if self.runs >= self.limits.tries or time.monotonic() - self._started > self.limits.seconds:
             raise OutOfTries
@@ -119,29 +120,29 @@ class Trials:
                 return None
             kept = {name: one for name, one in self.spare.installed.items() if name not in moves}
             editables = {name: one.version for name, one in held.items() if one.origin}
-            self._known[key] = Trial(wishes, moves, await self._run(what, kept | held), editables)
+            self._known[key] = Attempt(wishes, moves, await self._run(what, kept | held), editables)
         return replace(self._known[key], wishes=wishes)
 
-    async def start(self) -> Trial:
+    async def start(self) -> Attempt:
         """Runs the command with nothing changed."""
-        if trial := await self.attempt(()):
-            return trial
+        if attempt := await self.attempt(()):
+            return attempt
         raise Failed(*self.spare.indexes.refusal)
 
     async def _run(self, what: str, packages: dict[str, Installed]) -> Outcome:
-        wait_s = self.patience_s if self.runs else 5 * self.limits.patience_s
+        command = replace(self.command, limit_s=self.patience_s if self.runs else 5 * self.limits.patience_s)
         self.runs += 1
-        result, seconds = await self.spare.run(self.command, self.folder, wait_s)
+        seen = await run_trial(command, self.spare.sink)
+        machine = self.spare.indexes.uv.run.machine
+        result = check_result("command", _("Your command passes"), command, seen, machine)
         evidence = self.evidence_for(packages)
         if self.runs > 1:  # what has drifted since the last green is tried once, and not blamed for our own changes
             evidence = replace(evidence, last_green={})
-        outcome = Outcome(
-            result, seconds, diagnose([result.output], self.spare.indexes.uv.run.machine, evidence), evidence
-        )
-        if not result.timed_out:
-            self._slowest_failure_s = max(self._slowest_failure_s, seconds)
-        passed = (
-            _("still running after {seconds} s").format(seconds=round(seconds)) if result.timed_out else _("passed")
-        )
-        self._record(what, passed if outcome.passed else outcome.line)
+        diagnosis = diagnose([seen.output], machine, evidence)
+        if result.problem and (seen.other_python or not seen.crash):  # its output does not show why it failed
+            diagnosis = Diagnosis([result.problem], diagnosis.tail)
+        outcome = Outcome(diagnosis, evidence, result, died=(seen.exit_code or 0) < 0)
+        if seen.trial.ended != "limit":
+            self._slowest_failure_s = max(self._slowest_failure_s, seen.seconds)
+        self._record(what, result.detail if outcome.passed else outcome.line)
         return outcome

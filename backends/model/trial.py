@@ -1,0 +1,48 @@
+"""A trial: one watched run of a user's command, which leaves no trace."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from backends.i18n import _, size_text
+
+Ending = Literal["exit", "steps", "limit", "crash"]
+Guard = Literal["overlay", "read-only", "landlock", "sandbox-exec", "none"]
+Proof = Literal["work", "start", "imports"]
+PROOFS: tuple[Proof, ...] = ("work", "start", "imports")
+"""The strongest first."""
+
+USUAL_STEPS = 10
+HOOK_FILE = "zz_labready_trial.pth"
+"""In site-packages, it starts the watcher during a trial. Its name makes it run after the other .pth files."""
+
+
+class Trial(Struct):
+    ended: Ending
+    devices: list[str] = []
+    steps: int = 0
+    """Optimiser steps, of the process that took most."""
+    peak_memory_mib: int = 0
+    """Of the accelerator where one was used, and otherwise of the host."""
+    wrote: list[str] = []
+    """The files that it made, changed or deleted, in its scratch place. Those in the checkout are relative to it."""
+    guard: Guard = "none"
+    proof: Proof | None = None
+    """What it adds to a verdict."""
+
+
+def progress_text(steps: int, devices: list[str], memory_mib: int) -> str:
+    parts = [_("optimiser steps: {count}").format(count=steps)]
+    if devices:
+        parts.append(_("device: {names}").format(names=", ".join(devices)))
+    parts.append(_("peak memory: {size}").format(size=size_text(memory_mib * 2**20)))
+    return " · ".join(parts)
+
+
+def proof_text(proof: Proof | None) -> str:
+    sentences = {
+        "work": _("The project's own work was seen to run."),
+        "start": _("Its command starts, but its work was not seen."),
+        "imports": _("Only the framework and the imports are proven."),
+    }
+    return sentences[proof] if proof else ""

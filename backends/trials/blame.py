@@ -1,0 +1,146 @@
+"""Tells a failure that packages may mend from one that only the user can: their data, their flags, their code."""
+
+import ast
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from backends.diagnose.causes import Diagnosis
+from backends.diagnose.evidence import Evidence
+from backends.diagnose.tracebacks import Failure, Frame
+from backends.i18n import _, duration_text
+from backends.model.problem import Problem
+from backends.trials.command import Command
+from backends.trials.observation import Observation
+
+SLIPS = ("NameError", "SyntaxError", "IndentationError")
+_ALWAYS_OWN = (*SLIPS, "UnboundLocalError", "ZeroDivisionError", "AssertionError")
+_WANTS_ARGUMENTS = re.compile(
+    r"(?im)error: (the following arguments are required|one of the arguments|argument |unrecognized arguments)"
+    r"|^usage: |Missing (mandatory value|option|argument|required)|flag --\S+ must have a value|Flags parsing error"
+    r"|received no value for the required argument|required (positional )?argument|^EOFError"
+)
+_WANTS_A_GPU = re.compile(r"(?i)cuda|\bgpus?\b|nccl|nvidia")
+_WANTS_DATA = re.compile(
+    r"(?i)exists\(|is_?(file|dir)\(|not (be )?found|no such"
+    r"|(could not|couldn't|cannot|can't|unable to) (find|open|load)"
+    r"|(does not|doesn't) exist|download|no (data|files?|images?|samples?|checkpoints?)\b|is empty|found 0 "
+)
+_WANTS_THE_NETWORK = re.compile(
+    r"Network is unreachable|OfflineModeIsEnabled|LocalEntryNotFound|ProxyError|[Oo]ffline mode|HF_HUB_OFFLINE"
+    r"|Connection refused|couldn't connect to|api_key not configured"
+)
+_NO_GPU = ("driver-not-loaded", "cpu-only-build", "cuda-library-missing")
+
+
+def _need(id: str, summary: str, fix: str, evidence: str | None) -> Problem:
+    return Problem(id, summary, fix, evidence and evidence[:500])
+
+
+def _raised_on_purpose(failure: Failure) -> bool:
+    last = failure.frames[-1] if failure.frames else None
+    return last is not None and last.place == "own" and bool(re.match(r"(raise|assert)\b", last.code))
+
+
+def _last_words(diagnosis: Diagnosis) -> str:
+    """The error with the line that raised it or, where there is no traceback, the end of the output."""
+    failure = diagnosis.failure
+    if not (failure and failure.frames):
+        return "\n".join(diagnosis.tail)
+    return "\n".join(
+        f"{one.frames[-1].code if one.frames else ''}\n{one.type}: {one.message}" for one in failure.chain()
+    )
+
+
+def download_need(seen: Observation, diagnosis: Diagnosis) -> Problem | None:
+    """For a command that failed because it ran with no network."""
+    cause = diagnosis.problems[0].id if diagnosis.problems else None
+    if cause == "network" or _WANTS_THE_NETWORK.search(_last_words(diagnosis)) or (seen.refused_host and not cause):
+        summary = _("Its command needs a download or a login, and ran with no network.")
+        return _need("needs-data", summary, _("Try your own command, or make it a check."), seen.refused_host or None)
+    return None
+
+
+def users_need(command: Command, seen: Observation, diagnosis: Diagnosis) -> Problem | None:
+    """What a command that labready chose stopped for, if that is something which only the user can give."""
+    give_a_command = _("Then try your own command, or make it a check.")
+    failure, words = diagnosis.failure, _last_words(diagnosis)
+    line = failure.line if failure else next(reversed(diagnosis.tail), None)
+    cause = diagnosis.problems[0] if diagnosis.problems else None
+    if seen.limit in ("memory", "disk") or (cause and cause.id == "out-of-memory"):
+        summary = _("Its command needs more memory or disk than labready gives one that you did not name.")
+        return _need(
+            "needs-memory", summary, _("Try your own command, or make it a check."), cause.evidence if cause else None
+        )
+    if seen.trial.ended == "limit" and (seen.is_active or seen.refused_host):
+        summary = _("Its command was still running after {time}, and had taken no optimiser step.")
+        summary = summary.format(time=duration_text(command.limit_s))
+        return _need("unproven", summary, _("Try your own command, or make it a check."), None)
+    if seen.trial.ended != "crash" or (cause and cause.remedy) or diagnosis.suspects:
+        return None
+    if cause and cause.id == "data-missing":
+        return _need("needs-data", _("Its command needs data or weights."), f"{cause.fix} {give_a_command}", line)
+    if need := download_need(seen, diagnosis):
+        return need
+    is_deliberate = failure is None or not failure.frames or _raised_on_purpose(failure)
+    lacks_a_gpu = cause.id in _NO_GPU if cause else bool(_WANTS_A_GPU.search(words))
+    if command.device == "cpu" and lacks_a_gpu:
+        fix = _("Set it up on a machine that has one, or try a command that selects the CPU.")
+        return _need("needs-gpu", _("Its command needs a GPU."), fix, line)
+    if cause:
+        return None
+    is_python_error = failure is not None and failure.type == "TypeError"
+    reads_argv = failure is not None and failure.type in ("IndexError", "ValueError") and "argv" in words
+    reads_a_variable = failure is not None and failure.type == "KeyError" and "environ" in _codes_of(failure)
+    if (_WANTS_ARGUMENTS.search(words) and not is_python_error) or reads_argv or reads_a_variable:
+        summary = _("Its command needs arguments or input from you.")
+        return _need("needs-arguments", summary, _("Try your own command, or make it a check."), line)
+    if _WANTS_DATA.search(words) and (is_deliberate or (failure and failure.type.endswith(("OSError", "IOError")))):
+        fix = _("Get them as the project's README says.")
+        return _need("needs-data", _("Its command needs data or weights."), f"{fix} {give_a_command}", line)
+    return None
+
+
+def _codes_of(failure: Failure) -> str:
+    return " ".join(frame.code for frame in failure.frames[-2:])
+
+
+def _uses_a_library(frame: Frame, folder: Path, evidence: Evidence) -> bool:
+    """Whether the frame's file calls an installed package, whose release may then be at fault. True if unknown."""
+    with suppress(OSError, SyntaxError, ValueError):
+        tree = ast.parse((folder / frame.path).read_bytes())
+        names = set()
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias in node.names:
+                    module = getattr(node, "module", None) or alias.name
+                    if module.partition(".")[0] in evidence.owners:
+                        names.add(alias.asname or alias.name.partition(".")[0])
+        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        return "*" in names or bool(names & used)
+    return True
+
+
+def is_users_error(words: list[str], folder: Path, diagnosis: Diagnosis, evidence: Evidence) -> bool:
+    """Whether the fault lies in the command's flags or in the repository's code, so that no package can mend it."""
+    failure = diagnosis.failure
+    if diagnosis.suspects or any(problem.remedy for problem in diagnosis.problems):
+        return False
+    if not (failure and failure.frames):
+        return not diagnosis.problems and bool(_WANTS_ARGUMENTS.search("\n".join(diagnosis.tail)))
+    if any(frame.package for one in failure.chain() for frame in one.frames[-1:]) or failure.type.endswith(
+        "ImportError"
+    ):
+        return False
+    values = {word.rpartition("=")[2] for word in words[2:] if not word.startswith("-") or "=" in word}
+    names_an_argument = failure.message.strip().strip("'\"") in values
+    if failure.type in _ALWAYS_OWN or _raised_on_purpose(failure) or names_an_argument:
+        return not diagnosis.problems
+    own_frames = [frame for frame in failure.frames if frame.place == "own"]
+    return not diagnosis.problems and not any(_uses_a_library(frame, folder, evidence) for frame in own_frames)
+
+
+def users_error(crash: str, diagnosis: Diagnosis) -> Problem:
+    fix = _("No change of packages would help, so none was tried. Correct the command or the code, and run it again.")
+    summary = _("The fault is in the command's own flags or code. {crash}").format(crash=crash)
+    return Problem("own-code", summary, fix, "\n".join(diagnosis.tail[-8:]) or None)

@@ -1,0 +1,119 @@
+"""Copies a folder into a workspace, for a system with no overlay. The shallowest files come first.
+
+Behind a guard, what is large or many is linked. Without one, a write through a link would reach the original, so
+nothing is linked: what does not fit is left out, and the watcher lets Python read it in its real place.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from backends.trials.workspace import Workspace
+
+
+@dataclass
+class Budget:
+    entries: int
+    total_bytes: int
+    file_bytes: int
+    entries_of_a_folder: int = 1000
+    copies_hidden_files: bool = True
+
+
+def checkout_budget(is_guarded: bool) -> Budget:
+    if is_guarded:
+        return Budget(entries=4000, total_bytes=200_000_000, file_bytes=4_000_000)
+    return Budget(entries=50_000, total_bytes=2_000_000_000, file_bytes=500_000_000, entries_of_a_folder=10_000)
+
+
+def home_budget() -> Budget:
+    """Hidden files may hold keys, which are not to lie in a second place."""
+    return Budget(entries=1000, total_bytes=20_000_000, file_bytes=1_000_000, copies_hidden_files=False)
+
+
+@dataclass
+class Copier:
+    workspace: Workspace
+    may_link: bool
+    copied: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    def copy(self, top: Path, budget: Budget) -> None:
+        """Keeps what an earlier call has put there."""
+        if self._is_behind_a_link(top):
+            return
+        self.workspace.make_folder(top)
+        self.copied.append(str(top))
+        folders = [top]
+        for folder in folders:
+            entries = self._entries(folder, budget, is_wanted=folder == top)
+            if entries is None:
+                self._point_at(folder)
+                continue
+            self.workspace.make_folder(folder)
+            budget.entries -= len(entries)
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(Path(entry))
+                else:
+                    self._copy_file(entry, budget)
+
+    def link_entries(self, folder: Path) -> None:
+        """Makes a path such as ../data lead where it really does."""
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in islice(entries, 1000):
+                self._point_at(Path(entry))
+
+    def _is_behind_a_link(self, real: Path) -> bool:
+        return any(self.workspace.upper_of(path).is_symlink() for path in (real, *real.parents))
+
+    def _entries(self, folder: Path, budget: Budget, is_wanted: bool) -> list[os.DirEntry[str]] | None:
+        """None for a folder that is not to be copied."""
+        is_wanted = is_wanted or self.workspace.upper_of(folder).is_dir()
+        if folder == self.workspace.path:
+            return None
+        if not is_wanted and (budget.entries <= 0 or self._holds_no_work(folder, budget)):
+            return None
+        try:
+            with os.scandir(folder) as listing:
+                entries = list(listing if is_wanted else islice(listing, budget.entries_of_a_folder + 1))
+        except OSError:
+            return None
+        is_environment = any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries)
+        if not is_wanted and (is_environment or len(entries) > budget.entries_of_a_folder):
+            return None
+        return sorted(entries, key=lambda entry: entry.name.startswith("."))
+
+    def _holds_no_work(self, folder: Path, budget: Budget) -> bool:
+        if folder.name in (".labready", "__pycache__") or (folder.name == ".git" and self.may_link):
+            return True
+        return folder.name.startswith(".") and not budget.copies_hidden_files
+
+    def _copy_file(self, entry: os.DirEntry[str], budget: Budget) -> None:
+        real, upper = Path(entry), self.workspace.upper_of(Path(entry))
+        if os.path.lexists(upper):
+            return
+        with suppress(OSError):
+            size_bytes = entry.stat(follow_symlinks=False).st_size
+            fits = size_bytes <= min(budget.file_bytes, budget.total_bytes) and budget.entries > -1000
+            is_allowed = budget.copies_hidden_files or not entry.name.startswith(".")
+            if entry.is_file(follow_symlinks=False) and fits and is_allowed:
+                shutil.copy2(real, upper)
+                budget.total_bytes -= size_bytes
+                return
+            if entry.is_symlink() and self.may_link and not os.path.isabs(os.readlink(real)):
+                target = real.resolve()
+                if any(target.is_relative_to(top) for top in self.copied):
+                    upper.symlink_to(os.readlink(real))
+                    return
+        self._point_at(real)
+
+    def _point_at(self, real: Path) -> None:
+        if not self.may_link:
+            self.left_out.append(str(real))
+            return
+        with suppress(OSError):
+            self.workspace.upper_of(real).symlink_to(real)

@@ -1,0 +1,54 @@
+"""Where a command that the user did not name may run, on a machine that others use too."""
+
+import os
+from pathlib import Path
+
+from backends.hardware.sysfs import read
+from backends.i18n import _
+from backends.model.machine import Accelerator
+from backends.model.problem import Problem
+from backends.planning.devices import SELECTORS
+from backends.system import process
+from backends.system.variables import which
+from backends.trials.guards import offered_guards
+
+_JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")
+_DEADLINE_S = 10
+
+
+async def _is_a_login_node() -> bool:
+    if any(name in os.environ for name in _JOB_VARIABLES):
+        return False
+    if sinfo := which("sinfo"):
+        partitions = await process.run([sinfo, "--noheader", "--format=%P|%G"], timeout_s=_DEADLINE_S)
+        return partitions.timed_out or (partitions.ok and bool(partitions.output.strip()))
+    return bool(which("qsub", "bsub"))
+
+
+async def reason_not_to_run(base_python: str) -> Problem | None:
+    if await offered_guards(base_python) == ["none"]:
+        summary = _("None of the project's commands was run: this system cannot guard your files from one.")
+        return Problem("unproven", summary, _("Try your own command, or make it a check."))
+    if await _is_a_login_node():
+        summary = _("None of the project's commands was run, since this is a cluster's login node.")
+        return Problem("unproven", summary, _("Run `labready verify` in a job."))
+    return None
+
+
+async def _used_bytes(device: str, cards: list[Accelerator]) -> dict[str, int]:
+    """By each card's UUID, for the vendors that tell."""
+    if device == "rocm":
+        texts = {card.uuid: read(Path(f"/sys/bus/pci/devices/{card.bus_id}/mem_info_vram_used")) for card in cards}
+        return {uuid: int(text) for uuid, text in texts.items() if uuid and text.isdecimal()}
+    if device != "cuda" or not (tool := which("nvidia-smi")):
+        return {}
+    query = [tool, "--query-gpu=uuid,memory.used", "--format=csv,noheader,nounits"]
+    rows = [line.partition(", ") for line in (await process.run(query, timeout_s=_DEADLINE_S)).output.splitlines()]
+    return {uuid: int(used_mib) * 2**20 for uuid, _comma, used_mib in rows if used_mib.isdecimal()}
+
+
+async def freest_card(device: str, cards: list[Accelerator]) -> dict[str, str]:
+    """The variable that shows a command only the card on which least memory is in use."""
+    used = await _used_bytes(device, cards) if len(cards) > 1 else {}
+    known = [card.uuid for card in cards if card.uuid and card.uuid in used]
+    return {SELECTORS[device]: min(known, key=used.__getitem__)} if known else {}

@@ -1,0 +1,81 @@
+"""Keeps the weights that a trial downloaded, and puts them in the next trial's workspace.
+
+They are kept by their real path, and only where the user has no such file. Nothing else outlives a trial.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from backends.system.files import cache_folder
+from backends.trials.workspace import Workspace
+
+KEPT_DOWNLOADS = "labready-downloads"
+_WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".npz", ".h5", ".keras", ".onnx", ".msgpack", ".gguf")
+_UNFINISHED = (".incomplete", ".partial", ".lock", ".tmp")
+_LARGE_BYTES = 1_000_000
+
+
+def _store() -> Workspace:
+    """It has a workspace's layout."""
+    return Workspace(cache_folder().resolve() / "trials" / KEPT_DOWNLOADS)
+
+
+def _user_caches(variables: Mapping[str, str]) -> list[Path]:
+    named = [variables.get(name) for name in ("XDG_CACHE_HOME", "HF_HOME", "TORCH_HOME", "KERAS_HOME")]
+    return [Path(place).resolve() for place in (Path.home() / ".cache", Path.home() / ".keras", *named) if place]
+
+
+def _is_of_a_hub(path: Path) -> bool:
+    """Hugging Face and torch.hub give a file its name only once it is whole."""
+    folders = path.parts[:-1]
+    is_hugging_faces = any(folder.startswith(("models--", "datasets--")) for folder in folders)
+    return (is_hugging_faces or folders[-2:] == ("hub", "checkpoints")) and not path.name.endswith(_UNFINISHED)
+
+
+def downloads_among(
+    written: list[Path], workspace: Workspace, variables: Mapping[str, str], response_bytes: set[int], is_whole: bool
+) -> Iterator[Path]:
+    """`response_bytes` are the lengths of what Python fetched. `is_whole` says that the command was not cut off."""
+    caches = _user_caches(variables)
+    for path in written:
+        upper = workspace.upper_of(path)
+        if os.path.lexists(path) or not upper.is_file() or path.name.endswith(_UNFINISHED):
+            continue
+        in_a_cache, size_bytes = any(map(path.is_relative_to, caches)), upper.stat().st_size
+        was_fetched = size_bytes in response_bytes and (in_a_cache or path.suffix in _WEIGHTS)
+        by_another_program = is_whole and in_a_cache and path.suffix in _WEIGHTS and size_bytes >= _LARGE_BYTES
+        if _is_of_a_hub(path) or was_fetched or by_another_program:
+            yield path
+
+
+def keep(downloads: list[Path], workspace: Workspace) -> None:
+    for path in downloads:
+        kept = _store().upper_of(path)
+        arriving = kept.with_name(f"{kept.name}.{os.getpid()}.tmp")
+        with suppress(OSError):
+            _store().upper.mkdir(mode=0o700, parents=True, exist_ok=True)
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(workspace.upper_of(path), arriving)
+            os.replace(arriving, kept)
+
+
+def put_back(workspace: Workspace, may_link: bool) -> None:
+    store = _store()
+    for place, _folders, names in os.walk(store.upper):
+        for kept in (Path(place, name) for name in names if not name.endswith(_UNFINISHED)):
+            real = Path(store.with_real_paths(str(kept)))
+            if os.path.lexists(real):
+                continue
+            with suppress(OSError):
+                upper = workspace.make_folder(real.parent) / real.name
+                if kept.is_symlink():
+                    upper.symlink_to(os.readlink(kept))
+                elif kept.stat().st_size < _LARGE_BYTES:
+                    shutil.copy2(kept, upper)
+                elif may_link:
+                    upper.symlink_to(kept)
+                else:
+                    os.link(kept, upper)

@@ -1,0 +1,117 @@
+"""Whether a trial passed, and what it proves. `try`, checks, `fix` and the search are all judged here."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import structs
+
+from backends.diagnose.causes import described, explain_failure
+from backends.i18n import _, duration_text
+from backends.model.machine import Machine
+from backends.model.problem import Problem, Remedy
+from backends.model.report import CheckResult, device_name
+from backends.model.trial import Proof, progress_text
+from backends.trials.command import Command
+from backends.trials.observation import Observation
+
+_STARTS_PYTHON = re.compile(r"(?m)^[^#\n]*?(\b(python[\d.]*|torchrun|accelerate|deepspeed)|\.py)(\s|$)")
+_OUTPUT_LINES = 400
+_SCRIPT_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Judgement:
+    detail: str
+    problem: Problem | None = None
+    """Why it failed."""
+    proof: Proof | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.problem is None
+
+
+def _failed(id: str, summary: str, fix: str) -> Judgement:
+    return Judgement(summary, Problem(id, summary, fix))
+
+
+def used_device(command: Command, seen: Observation) -> bool:
+    """Whether it computed on the chosen device."""
+    return command.device == "cpu" or any(one.partition(":")[0] == command.device for one in seen.trial.devices)
+
+
+def wrong_device(device: str, found: list[str]) -> Problem:
+    summary = _("The command was to run on the {wanted}, but its work ran on: {found}.")
+    summary = summary.format(wanted=device_name(device), found=", ".join(found) or _("none"))
+    fix = _("Give the command the option that selects the device, or set the project up for the CPU.")
+    return Problem("wrong-device", summary, fix, remedy=Remedy(device="cpu"))
+
+
+def _should_start_python(command: Command) -> bool:
+    texts = [" ".join(command.words)]
+    for word in command.words[:3]:
+        with suppress(OSError, ValueError), open(Path(command.folder, word), "rb") as script:
+            texts.append(script.read(_SCRIPT_BYTES).decode("utf-8", "replace"))
+    return any(map(_STARTS_PYTHON.search, texts))
+
+
+def _at_the_limit(command: Command, seen: Observation) -> Judgement:
+    if seen.limit == "disk":
+        return Judgement(_("It was stopped before it filled the disk."), described("disk-full"))
+    if seen.limit == "memory":
+        return Judgement(_("It was stopped at its cap on memory."), described("out-of-memory"))
+    summary = _("After {time} it had not ended, and was taking no optimiser steps.")
+    fix = _("Give a command that ends or trains within that time. If it should have, see where its output stops.")
+    return _failed("check-hung", summary.format(time=duration_text(command.limit_s)), fix)
+
+
+def _failure(command: Command, seen: Observation, machine: Machine | None) -> Judgement | None:
+    if not seen.was_found:
+        name = next((word for word in command.words if not re.match(r"env$|\w+=", word)), command.words[0])
+        summary = _("{name}: command not found in the environment.").format(name=name)
+        return Judgement(summary, described("command-not-found", machine, summary))
+    if seen.other_python:
+        summary = _("The command ran {python}, which is not this environment's Python.")
+        fix = _("Take out of its script the line that activates another environment or names that Python.")
+        return _failed("other-python", summary.format(python=seen.other_python), fix)
+    if seen.crash:
+        return Judgement(seen.crash, explain_failure(seen.crash, seen.output, machine, "check-failed")[0])
+    if seen.trial.ended == "limit" and not (seen.limit == "time" and seen.is_stepping):
+        return _at_the_limit(command, seen)
+    if not seen.ran_python and _should_start_python(command):
+        summary = _("The command ended without starting this environment's Python.")
+        return _failed(
+            "no-python-ran", summary, _("See its output. It may have skipped its work, or lacked a program.")
+        )
+    if seen.trial.devices and not used_device(command, seen):
+        problem = wrong_device(command.device, seen.trial.devices)
+        return Judgement(problem.summary, problem)
+    return None
+
+
+def judge(command: Command, seen: Observation, machine: Machine | None) -> Judgement:
+    if failure := _failure(command, seen, machine):
+        return failure
+    endings = {
+        "exit": _("It ran to its end"),
+        "steps": _("It was stopped after its steps"),
+        "limit": _("It was still training after {time}").format(time=duration_text(command.limit_s)),
+    }
+    trial = seen.trial
+    detail = f"{endings[trial.ended]} · {progress_text(trial.steps, trial.devices, trial.peak_memory_mib)}"
+    only_asks = bool({"-h", "--help", "--version"} & set(command.words)) and not trial.steps
+    is_work = seen.ran_python and used_device(command, seen) and not only_asks
+    return Judgement(detail, proof="work" if is_work else "imports")
+
+
+def check_result(id: str, title: str, command: Command, seen: Observation, machine: Machine | None) -> CheckResult:
+    judgement = judge(command, seen, machine)
+    result = CheckResult(id, "passed" if judgement.passed else "failed", title=title, detail=judgement.detail)
+    result.seconds, result.problem = seen.seconds, judgement.problem
+    result.trial = structs.replace(seen.trial, proof=judgement.proof)
+    result.device = "+".join(sorted({device.partition(":")[0] for device in seen.trial.devices})) or None
+    if not judgement.passed:
+        result.output = "\n".join(line[:1000] for line in seen.output.splitlines()[-_OUTPUT_LINES:])
+    return result

@@ -1,0 +1,162 @@
+"""Reads the notes that the keeper and each watched Python process leave while a trial runs."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+
+class Start(msgspec.Struct):
+    executable: str
+    prefix: str
+    words: list[str]
+    """Its command line."""
+    folder: str
+    parent: int
+
+    @property
+    def target(self) -> str:
+        """The script that it runs, or else -c or -m."""
+        for before, word in zip(self.words, self.words[1:], strict=False):
+            if option := re.match(r"-[A-Za-z]*?([cm])", word):
+                return f"-{option[1]}"
+            if not word.startswith("-") and before not in ("-W", "-X"):
+                return word
+        return "-c"  # it reads its program from standard input
+
+    @property
+    def runs_users_script(self) -> bool:
+        script = Path(self.folder, self.target)
+        is_installed = script.is_relative_to(self.prefix) or {"site-packages", "dist-packages"} & set(script.parts)
+        return self.target not in ("-c", "-m") and not is_installed
+
+
+class Error(msgspec.Struct):
+    text: str
+    """The traceback."""
+    in_users_code: bool
+    is_fatal: bool
+    """False for that of a thread or of a multiprocessing worker."""
+
+    @property
+    def last_line(self) -> str:
+        return self.text.strip().rpartition("\n")[2]
+
+
+class _Note(msgspec.Struct):
+    """One line. resources/trial writes them, each with a few of these."""
+
+    started: Start | None = None
+    error: Error | None = None
+    exit: int | None = None
+    steps: int = 0
+    at: float = 0
+    reached_steps: bool = False
+    device: str = ""
+    held_on: str = ""
+    device_bytes: int = 0
+    host_bytes: int = 0
+    read: str = ""
+    download_bytes: int = 0
+    refused_host: str = ""
+    command_exit: int | None = None
+    guard_failed: str = ""
+
+
+@dataclass
+class WatchedProcess:
+    pid: int
+    start: Start | None = None
+    """None for one that was forked."""
+    errors: list[Error] = field(default_factory=list)
+    exit: int | None = None
+    was_terminated: bool = False
+    steps: int = 0
+
+
+@dataclass
+class Notes:
+    folder: Path
+    processes: dict[int, WatchedProcess] = field(default_factory=dict)
+    command_exit: int | None = None
+    guard_failed: str = ""
+    reached_steps: bool = False
+    step_times: list[float] = field(default_factory=list)
+    read: set[str] = field(default_factory=set)
+    response_bytes: set[int] = field(default_factory=set)
+    refused_host: str = ""
+    host_bytes: int = 0
+    _computed_on: set[str] = field(default_factory=set)
+    _device_bytes: dict[str, int] = field(default_factory=dict)
+    _offsets: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def steps(self) -> int:
+        return max((process.steps for process in self.processes.values()), default=0)
+
+    @property
+    def devices(self) -> list[str]:
+        """Where optimisers stepped, memory that lies on a card is no sign that the card did the work."""
+        holding = set() if self.steps and self._computed_on else set(self._device_bytes)
+        devices = self._computed_on | holding
+        return sorted(devices - {"cpu"} or devices)
+
+    @property
+    def peak_memory_mib(self) -> int:
+        return round(max(self._device_bytes.values(), default=self.host_bytes) / 2**20)
+
+    def read_on(self) -> None:
+        with os.scandir(self.folder) as entries:
+            sizes = {entry.name: os.stat(entry).st_size for entry in entries if entry.name.endswith(".notes")}
+        for name, size in sizes.items():
+            if size > self._offsets.get(name, 0):
+                self._read_file(name)
+
+    def _read_file(self, name: str) -> None:
+        pid, offset = int(name.partition(".")[0]), self._offsets.get(name, 0)
+        with open(self.folder / name, "rb") as file:
+            file.seek(offset)
+            *lines, _unfinished = file.read().split(b"\n")
+        self._offsets[name] = offset + sum(len(line) + 1 for line in lines)
+        for line in lines:
+            with suppress(ValueError):  # json, unlike msgspec, takes the surrogates of an undecodable file name
+                self._take(
+                    self.processes.setdefault(pid, WatchedProcess(pid)), msgspec.convert(json.loads(line), _Note)
+                )
+
+    def _take(self, process: WatchedProcess, note: _Note) -> None:
+        if note.started:
+            process.start, process.exit = note.started, None
+        if note.error:
+            process.errors.append(note.error)
+        if note.exit is not None:
+            process.exit = note.exit
+        if note.steps:
+            process.steps = note.steps
+            self.step_times.append(note.at)
+        if note.device:
+            self._computed_on.add(note.device)
+        if note.held_on:
+            self._device_bytes[note.held_on] = max(self._device_bytes.get(note.held_on, 0), note.device_bytes)
+        if note.read:
+            self.read.add(note.read)
+        if note.download_bytes:
+            self.response_bytes.add(note.download_bytes)
+        if note.command_exit is not None:
+            self.command_exit = note.command_exit
+        self.host_bytes = max(self.host_bytes, note.host_bytes)
+        self.reached_steps |= note.reached_steps
+        self.refused_host = note.refused_host or self.refused_host
+        self.guard_failed = note.guard_failed or self.guard_failed
+
+    def read_endings(self) -> None:
+        """Those that are written from C, after Python has gone."""
+        for process in self.processes.values():
+            with suppress(OSError):
+                process.was_terminated = (self.folder / f"{process.pid}.terminated").stat().st_size > 0
+            with suppress(OSError, IndexError):
+                process.exit = (self.folder / f"{process.pid}.exit").read_bytes()[-1]

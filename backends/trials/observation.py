@@ -1,0 +1,37 @@
+"""All that was seen of one run of a command."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from backends.model.trial import Trial
+
+Limit = Literal["time", "memory", "disk"]
+
+
+@dataclass
+class Observation:
+    trial: Trial
+    seconds: float = 0
+    output: str = ""
+    """The end of what it printed, and the tracebacks that it sent elsewhere."""
+    exit_code: int | None = None
+    """None where it was stopped, or never started."""
+    was_found: bool = True
+    crash: str = ""
+    """What crashed and how, in a sentence."""
+    limit: Limit | None = None
+    is_stepping: bool = False
+    """Whether it was still taking optimiser steps when it was stopped."""
+    is_active: bool = False
+    """Whether it was still computing or serving then."""
+    ran_python: bool = False
+    """Whether any process of the environment's Python ran."""
+    other_python: str = ""
+    """Another environment's, if one ran the command's code."""
+    refused_host: str = ""
+    read: list[Path] = field(default_factory=list)
+    """The user's files and folders that it read and did not write."""
+    named: list[Path] = field(default_factory=list)
+    """Those that its arguments name."""
+    written: list[Path] = field(default_factory=list)

@@ -1,0 +1,177 @@
+"""Prepares a workspace for a command and its guard, and writes the settings that the keeper and the watchers read."""
+
+import getpass
+import json
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from backends.model.trial import HOOK_FILE, Guard
+from backends.system.files import cache_folder, nearest_existing, write_atomic
+from backends.trials import downloads
+from backends.trials.command import Command
+from backends.trials.copying import Copier, checkout_budget, home_budget
+from backends.trials.workspace import Workspace
+from resources import ROOT
+
+WATCHER = ROOT / "trial" / "watcher"
+_HOOK = (
+    'import os, sys; "LABREADY_TRIAL" in os.environ and (sys.path.append(os.environ["LABREADY_WATCHER"]), '
+    '__import__("labready_watch.start"), sys.path.pop())\n'
+)
+_WATCHED = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplace", "HYDRA_FULL_ERROR": "1"}
+_NO_PROXY_LISTENS = "http://127.0.0.1:9"
+_UNATTENDED = {
+    **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY"), _NO_PROXY_LISTENS),
+    **dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1"),
+    "ALL_PROXY": _NO_PROXY_LISTENS,
+    "HF_HUB_OFFLINE": "1",
+    "HF_DATASETS_OFFLINE": "1",
+    "WANDB_MODE": "disabled",
+    "MPLBACKEND": "agg",
+    "SDL_VIDEODRIVER": "dummy",
+    "GIT_TERMINAL_PROMPT": "0",
+    "BROWSER": "true",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+}
+"""For a command that the user did not name: no network, no window, no prompt, and no more of a card than it needs."""
+_CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "HF_HOME", "TORCH_HOME", "KERAS_HOME")
+_ABSOLUTE_PATH = re.compile(r"""(?<![\w.:/~})*-])/[^\s"',;:|&<>()$`*]+""")
+
+
+@dataclass
+class Stage:
+    """How the command is started in its workspace."""
+
+    words: list[str]
+    folder: Path
+    variables: dict[str, str]
+    """Those that differ from the user's."""
+    writable: list[Path]
+    of_the_guard: dict[str, Any] = field(default_factory=dict)
+
+
+def compiler_caches() -> dict[str, str]:
+    """The variables that let torch.compile keep its kernels between runs."""
+    caches = cache_folder() / "compiled"
+    if re.search(r"[\s'\"]", str(caches)):  # torch cannot compile there; its own default is in the temporary folder
+        return {}
+    return {"TORCHINDUCTOR_CACHE_DIR": str(caches / "inductor"), "TRITON_CACHE_DIR": str(caches / "triton")}
+
+
+def paths_in(word: str) -> list[str]:
+    """The absolute paths in an argument, which may be `--out=PATH` or a whole line for a shell."""
+    for whole in (word, word.partition("=")[2]):
+        if os.path.isabs(whole) and not re.search(r"""[;|&<>"']|\s[-/]""", whole):
+            return [whole]
+    return _ABSOLUTE_PATH.findall(word) if os.name != "nt" else []
+
+
+def _likely_output_folders(command: Command) -> list[Path]:
+    texts = [*command.words[1:], *(value for value in command.variables.values() if os.pathsep not in value)]
+    places = [Path(path) for text in texts for path in paths_in(text)]
+    with suppress(OSError, KeyError):
+        for top in ("/data", "/scratch", "/mnt", "/work"):
+            places += islice(Path(top).glob(f"*/{getpass.getuser()}"), 10)
+    return [folder for place in places if os.path.isdir(folder := nearest_existing(place).resolve())]
+
+
+def _for_overlay(stage: Stage, command: Command, workspace: Workspace) -> None:
+    """The command sees every path as it is."""
+    site = Path(command.interpreter.site_packages).resolve()
+    needed = [command.checkout.resolve(), command.folder.resolve(), nearest_existing(Path.home()).resolve(), site]
+    # An overlay in a user namespace cannot copy up another owner's folder, so those on the way are made here.
+    for folder in needed + _likely_output_folders(command):
+        workspace.make_folder(folder)
+    downloads.put_back(workspace, may_link=True)
+    (workspace.upper_of(site) / HOOK_FILE).write_text(_HOOK, encoding="ascii")
+    stage.of_the_guard["must_be_overlaid"] = list(map(str, needed))
+
+
+def _in_the_copy(word: str, command: Command, copier: Copier) -> str:
+    """Turns the paths in an argument to the workspace, since only Python's writes are redirected."""
+    for text in paths_in(word):
+        path = Path(text).resolve()
+        is_of_the_system = path.is_relative_to(Path(command.interpreter.prefix).resolve()) or path.parts[1:2] in (
+            ("dev",), ("proc",), ("usr",), ("bin",), ("etc",),
+        )  # fmt: skip
+        is_copied = any(map(path.is_relative_to, copier.copied)) and not any(map(path.is_relative_to, copier.left_out))
+        if is_of_the_system or path.is_relative_to(ROOT) or len(path.parts) < 3:
+            continue
+        if not is_copied and copier.may_link:
+            existing = nearest_existing(path)
+            copier.copy(existing if existing.is_dir() else existing.parent, home_budget())
+        elif not is_copied and not path.exists():
+            copier.workspace.make_folder(nearest_existing(path))
+        elif not is_copied:
+            continue
+        upper = str(copier.workspace.upper_of(path)) + os.sep * text.endswith(os.sep)
+        word = re.sub(rf"(?<![\w/.-]){re.escape(text)}(?![\w/.-])", upper.replace("\\", "\\\\"), word)
+    return word
+
+
+def _for_copy(stage: Stage, command: Command, workspace: Workspace, is_guarded: bool, temporary: Path) -> None:
+    """The command runs in a copy of the checkout, with a home of its own."""
+    checkout, folder, home = command.checkout.resolve(), command.folder.resolve(), Path.home().resolve()
+    copier = Copier(workspace, may_link=is_guarded)
+    caches = {name: Path(value).resolve() for name in _CACHE_VARIABLES if (value := command.variables.get(name))}
+    for place in (folder, home / ".cache", *caches.values()):
+        workspace.make_folder(place)
+    downloads.put_back(workspace, may_link=is_guarded)
+    for top in dict.fromkeys([checkout, checkout if folder.is_relative_to(checkout) else folder]):
+        copier.copy(top, home_budget() if top == home and not is_guarded else checkout_budget(is_guarded))
+    if is_guarded:
+        for top in (home, *caches.values()):
+            copier.copy(top, home_budget())
+    stage.words = [_in_the_copy(word, command, copier) for word in stage.words]
+    if is_guarded:
+        for parent in checkout.parents[:2]:
+            copier.link_entries(parent)
+    with suppress(OSError):  # it stays, and does nothing outside a trial
+        write_atomic(Path(command.interpreter.site_packages, HOOK_FILE), _HOOK)
+    stage.folder = workspace.upper_of(folder)
+    stage.writable.append(temporary)
+    stage.variables |= {name: str(workspace.upper_of(place)) for name, place in caches.items()}
+    stage.variables |= dict.fromkeys(("HOME", "USERPROFILE"), str(workspace.upper_of(home)))
+    stage.variables |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary))
+    stage.variables["PWD"] = str(stage.folder)
+    if not is_guarded:
+        stage.variables["PYTHONDONTWRITEBYTECODE"] = "1"  # an editable install imports from the real checkout
+    stage.of_the_guard |= {"copied": copier.copied, "left_out": copier.left_out}
+
+
+def prepare(command: Command, program: str, guard: Guard, workspace: Workspace, temporary: Path) -> None:
+    """`temporary` is an empty folder whose path is short enough for a socket's."""
+    caches = {name: place for name, place in compiler_caches().items() if name not in command.variables}
+    search_path = os.pathsep.join(filter(None, [str(WATCHER), command.variables.get("PYTHONPATH")]))
+    variables = {"LABREADY_TRIAL": str(workspace.notes), "LABREADY_WATCHER": str(WATCHER), "PYTHONPATH": search_path}
+    variables |= _WATCHED | caches | {"PWD": str(command.folder)}
+    if command.is_unasked:
+        variables |= _UNATTENDED
+    stage = Stage([program, *command.words[1:]], command.folder, variables, [workspace.notes, *command.writable])
+    stage.writable += map(Path, caches.values())
+    for folder in stage.writable:
+        folder.mkdir(parents=True, exist_ok=True)
+    if guard == "overlay":
+        _for_overlay(stage, command, workspace)
+    else:
+        _for_copy(stage, command, workspace, guard != "none", temporary)
+    workspace.note_start()
+    settings = {
+        "command": stage.words,
+        "folder": str(stage.folder),
+        "variables": stage.variables,
+        "guard": guard,
+        "offline": command.is_unasked,
+        "steps": command.steps,
+        "scratch": str(workspace.path),
+        "upper": str(workspace.upper),
+        "writable": [str(folder.resolve()) for folder in stage.writable],
+        "labready_pid": os.getpid(),
+    }
+    (workspace.notes / "settings.json").write_text(json.dumps(settings | stage.of_the_guard), encoding="ascii")

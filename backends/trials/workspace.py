@@ -1,0 +1,118 @@
+"""A trial's scratch folder. Each real path has an upper path in it, where the command's writes to that path land."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from backends.system import process, tree
+from backends.system.files import host_name, remove
+
+_PREFIX = "labready-trial-"
+
+
+@dataclass
+class Workspace:
+    path: Path
+    _before: dict[str, tuple[int, ...]] = field(default_factory=dict)
+
+    @property
+    def upper(self) -> Path:
+        return self.path / "files"
+
+    @property
+    def notes(self) -> Path:
+        """Where the keeper and the watchers find their settings, and leave their notes."""
+        return self.path / "notes"
+
+    def upper_of(self, real: Path) -> Path:
+        drive = real.drive.replace(":", "").replace("\\\\", "UNC\\")
+        return self.upper.joinpath(drive, *real.parts[1:])
+
+    def with_real_paths(self, text: str) -> str:
+        if os.name != "nt":
+            return text.replace(str(self.upper), "")
+        before, *after = text.replace(f"{self.upper}\\UNC", "\\").split(f"{self.upper}\\")
+        return before + "".join(f"{part[:1]}:{part[1:]}" for part in after)
+
+    def make_folder(self, real: Path) -> Path:
+        """Makes its upper folder and those above it, with the real ones' permissions, and returns it."""
+        upper = self.upper_of(real)
+        if not upper.is_dir():
+            if real.parent != real:
+                self.make_folder(real.parent)
+            upper.mkdir(parents=True)
+            with suppress(OSError):
+                upper.chmod(stat.S_IMODE(real.stat().st_mode) | stat.S_IRWXU)
+        return upper
+
+    def _files(self) -> dict[str, tuple[int, ...]]:
+        found: dict[str, tuple[int, ...]] = {}
+        folders = [str(self.upper)]
+        for folder in folders:
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    else:
+                        status = entry.stat(follow_symlinks=False)
+                        found[entry.path] = (status.st_size, status.st_mtime_ns)
+        return found
+
+    def note_start(self) -> None:
+        """What lies in it now was put there for the command, and not by it."""
+        self._before = self._files()
+
+    def written(self) -> list[Path]:
+        """The real paths of the files that the command made, changed or deleted."""
+        after = self._files()
+        changed = [path for path in after.keys() | self._before.keys() if after.get(path) != self._before.get(path)]
+        reals = {path: self.with_real_paths(path) for path in changed if not os.path.isdir(path)}
+        return sorted(Path(real) for path, real in reals.items() if not _is_link_to(path, real))
+
+
+def _is_link_to(path: str, target: str) -> bool:
+    return os.path.islink(path) and os.readlink(path) == target
+
+
+def _discard(path: Path) -> None:
+    """An overlay leaves folders that even their owner may not enter."""
+    with suppress(OSError):
+        for place, folders, _names in os.walk(path):
+            for folder in (os.path.join(place, name) for name in folders):
+                if not os.path.islink(folder):
+                    os.chmod(folder, stat.S_IRWXU)
+        remove(path)
+
+
+def sweep(place: Path) -> None:
+    """Ends and deletes what the trials of a killed labready left here. Another host's may still be running."""
+    import filelock
+
+    for path in place.glob(f"{_PREFIX}*"):
+        with suppress(OSError, ValueError):  # filelock.Timeout is an OSError
+            host, run_id = (path / "owner").read_text(encoding="utf-8").split("\n")
+            if host == host_name() and run_id != process.RUN_ID and not path.is_symlink():
+                with filelock.FileLock(path / "lock", timeout=0):
+                    tree.end(run_id, grace_s=0)
+                _discard(path)
+
+
+@contextmanager
+def workspace_in(place: Path) -> Iterator[Workspace]:
+    import filelock
+
+    place.mkdir(parents=True, exist_ok=True)
+    sweep(place)
+    workspace = Workspace(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=place)).resolve())
+    try:
+        with filelock.FileLock(workspace.path / "lock", thread_local=False):
+            (workspace.path / "owner").write_text(f"{host_name()}\n{process.RUN_ID}", encoding="utf-8")
+            workspace.upper.mkdir()
+            workspace.notes.mkdir()
+            yield workspace
+    finally:
+        _discard(workspace.path)

@@ -1,0 +1,37 @@
+"""Importing this starts the watch over the process."""
+
+import os
+import sys
+from contextlib import suppress
+
+from . import endings, jax_watch, network, tensorflow_watch, torch_watch
+from .notes import SETTINGS, note
+from .work import work
+
+
+def _command_line() -> "list[str]":
+    if hasattr(sys, "orig_argv"):
+        return list(sys.orig_argv)
+    with suppress(OSError), open("/proc/self/cmdline", "rb") as file:
+        return [os.fsdecode(word) for word in file.read().split(b"\0")[:-1]]
+    return [sys.executable, *getattr(sys, "argv", [])]
+
+
+def start() -> None:
+    words = [word[:500] for word in _command_line()[:20]]
+    facts = {"executable": sys.executable, "prefix": sys.prefix, "words": words, "folder": os.getcwd()}
+    note(started={**facts, "parent": os.getppid()})
+    if SETTINGS["guard"] != "overlay":
+        from . import redirect
+
+        redirect.watch()
+    work.reads.watch()
+    endings.watch(work.note_progress)
+    network.watch()
+    for framework in (torch_watch, jax_watch, tensorflow_watch):
+        framework.watch()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=work.start_counting)
+
+
+start()
