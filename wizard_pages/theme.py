@@ -77,7 +77,9 @@ QPushButton[role="link"] {{ background: none; border-color: transparent; color: 
 QPushButton:focus {{ border: 2px solid {c.text}; padding: 5px 13px; }}
 QPushButton[role="link"]:focus {{ border: 1px solid {c.accent}; padding: 2px 4px; }}
 QPushButton:disabled {{ background: {c.window}; border-color: {c.line}; color: {c.muted}; }}
-QLineEdit, QPlainTextEdit, QSpinBox {{ background: {c.card}; border: 1px solid {c.line}; border-radius: 6px; padding: 5px; }}
+QLineEdit, QPlainTextEdit, QSpinBox {{
+    background: {c.card}; border: 1px solid {c.line}; border-radius: 6px; padding: 5px;
+}}
 QLineEdit:focus, QPlainTextEdit:focus, QSpinBox:focus {{ border-color: {c.accent}; }}
 QTreeWidget {{ background: {c.card}; border: 1px solid {c.line}; border-radius: 6px; }}
 QTreeWidget:focus {{ border-color: {c.accent}; }}

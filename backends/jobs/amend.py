@@ -42,7 +42,7 @@ async def diagnose_with_evidence(report: Report, machine: Machine, scene: Scene)
         if earlier and found and found[0].remedy:
             exact = (
                 found[0]
-                if found[0].id == earlier.id
+                if earlier.id in (found[0].id, "check-failed")
                 else structs.replace(earlier, fix=found[0].fix, remedy=found[0].remedy)
             )
             report.problems = [exact if problem == earlier else problem for problem in report.problems]

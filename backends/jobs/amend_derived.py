@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import structs
 from packaging.requirements import Requirement
 
+from backends.diagnose import symptoms
 from backends.diagnose.causes import Diagnosis, diagnose
 from backends.diagnose.evidence import Evidence
 from backends.diagnose.libraries import well_known
@@ -34,7 +35,9 @@ from backends.model.recipe import Check
 from backends.model.report import CheckResult, Report
 from backends.model.run import Run
 from backends.planning import history
-from backends.planning.packages import is_of_build
+from backends.planning.packages import applies, is_of_build
+from backends.projects.derive.lines import index_name
+from backends.projects.derive.own_packages import requirements_of_extras
 from backends.projects.derive.project import departures
 from backends.trials.blame import SLIPS
 from backends.verify.commands import imports_command
@@ -86,10 +89,21 @@ def _look_at(report: Report, plan: Plan, amendments: Amendments, evidence: Evide
     return _Try(plan, amendments, report.problems, report.checks, failing, outcome)
 
 
+def _from_the_index(plan: Plan, line: str) -> list[str]:
+    """Code may ask for an extra of its own package. That means the extra's requirements, and never a namesake."""
+    packages = plan.project.checkout.packages if plan.project.checkout else []
+    own = next((package for package in packages if package.name == name_of(line)), None)
+    if own is None:
+        return [line]
+    lines = requirements_of_extras(own, Requirement(line).extras)
+    return [one.partition(";")[0].strip() for one in lines if applies(plan, one)]
+
+
 def _with_remedy(tried: _Try, remedy: Remedy) -> Amendments:
     known, plan = tried.amendments, tried.plan
     hopeless = {*known.leave_out, *plan.refusals} - set(tried.outcome.evidence.versions)
-    lines = {name_of(line): line for line in (*known.require, *remedy.require) if name_of(line) not in hopeless}
+    asked = [one for line in remedy.require for one in _from_the_index(plan, line)]
+    lines = {name_of(line): line for line in (*known.require, *asked) if name_of(line) not in hopeless}
     top = Path(plan.facts.source)
     folders = [Path(one).relative_to(top).as_posix() for one in remedy.editable if Path(one).is_relative_to(top)]
     return structs.replace(
@@ -112,6 +126,10 @@ def _is_about_versions(tried: _Try) -> bool:
 def _sure_leads(tried: _Try) -> Iterator[Amendments]:
     diagnosis, evidence = tried.outcome.diagnosis, tried.outcome.evidence
     yield from (_with_remedy(tried, problem.remedy) for problem in diagnosis.problems if problem.remedy)
+    symptom, derivation = symptoms.read(tried.outcome.line), tried.plan.project.derivation
+    lacks_a_module = symptom is not None and symptom.kind is symptoms.Kind.MODULE
+    if derivation and symptom and lacks_a_module and (line := derivation.installs.get(index_name(symptom.name))):
+        yield _with_remedy(tried, Remedy(require=(line,)))
     if tried.failing and any(problem.id == "command-not-found" for problem in tried.problems):
         tools = [word for word in tried.failing.command[:1] if word in well_known()]
         yield from (_with_remedy(tried, Remedy(require=(tool,))) for tool in tools)

@@ -44,3 +44,5 @@ class Derivation:
     """The days to try where the first does not work, the likeliest first."""
     commands: list[str] = field(default_factory=list)
     """Those that its README shows."""
+    installs: dict[str, str] = field(default_factory=dict)
+    """The requirements in the install lines of its documents and Dockerfile, by name."""

@@ -82,27 +82,36 @@ def users_need(command: Command, seen: Observation, diagnosis: Diagnosis) -> Pro
         return _need("needs-data", _("Its command needs data or weights."), f"{cause.fix} {give_a_command}", line)
     if need := download_need(seen, diagnosis):
         return need
+    if not cause and _wants_arguments(failure, words):
+        summary = _("Its command needs arguments or input from you.")
+        return _need("needs-arguments", summary, _("Try your own command, or make it a check."), line)
     is_deliberate = failure is None or not failure.frames or _raised_on_purpose(failure)
-    lacks_a_gpu = cause.id in _NO_GPU if cause else bool(_WANTS_A_GPU.search(words))
+    lacks_a_gpu = cause.id in _NO_GPU if cause else _wants_a_gpu(failure, words)
     if command.device == "cpu" and lacks_a_gpu:
         fix = _("Set it up on a machine that has one, or try a command that selects the CPU.")
         return _need("needs-gpu", _("Its command needs a GPU."), fix, line)
     if cause:
         return None
-    is_python_error = failure is not None and failure.type == "TypeError"
-    reads_argv = failure is not None and failure.type in ("IndexError", "ValueError") and "argv" in words
-    reads_a_variable = failure is not None and failure.type == "KeyError" and "environ" in _codes_of(failure)
-    if (_WANTS_ARGUMENTS.search(words) and not is_python_error) or reads_argv or reads_a_variable:
-        summary = _("Its command needs arguments or input from you.")
-        return _need("needs-arguments", summary, _("Try your own command, or make it a check."), line)
     if _WANTS_DATA.search(words) and (is_deliberate or (failure and failure.type.endswith(("OSError", "IOError")))):
         fix = _("Get them as the project's README says.")
         return _need("needs-data", _("Its command needs data or weights."), f"{fix} {give_a_command}", line)
     return None
 
 
-def _codes_of(failure: Failure) -> str:
-    return " ".join(frame.code for frame in failure.frames[-2:])
+def _wants_arguments(failure: Failure | None, last_words: str) -> bool:
+    if failure is None or not failure.frames:
+        return bool(_WANTS_ARGUMENTS.search(last_words))
+    if failure.type in ("IndexError", "ValueError") and "argv" in last_words:
+        return True
+    if failure.type == "KeyError":  # as for RANK, which a launcher sets
+        return any("environ" in frame.code for frame in failure.frames[-2:])
+    return failure.type != "TypeError" and bool(_WANTS_ARGUMENTS.search(last_words))
+
+
+def _wants_a_gpu(failure: Failure | None, last_words: str) -> bool:
+    """A name that a library lacks is no missing GPU, even in a line that speaks of one."""
+    is_a_mismatch = failure is not None and failure.type in ("AttributeError", "TypeError", "ImportError", *SLIPS)
+    return not is_a_mismatch and bool(_WANTS_A_GPU.search(last_words))
 
 
 def _uses_a_library(frame: Frame, folder: Path, evidence: Evidence) -> bool:

@@ -28,7 +28,7 @@ def errors_that_count(notes: Notes, output: str) -> Iterator[Error]:
     """A question such as `python -c 'import apex' 2>/dev/null`, or a library's own thread, may fail harmlessly."""
     for process in notes.processes.values():
         for error in process.errors:
-            is_a_question = process.start and process.start.target == "-c" and error.last_line not in output
+            is_a_question = process.start and process.start.target == "-c" and error.line not in output
             if error.in_users_code or (error.is_fatal and not is_a_question):
                 yield error
 
@@ -51,7 +51,7 @@ def _bad_ending(process: WatchedProcess, notes: Notes, is_alive: bool) -> str:
 def crash_in(notes: Notes, samples: Samples, output: str) -> str:
     """A sentence on it; empty where there was none."""
     for error in errors_that_count(notes, output):
-        return _("It crashed: {error}").format(error=error.last_line[:300])
+        return _("It crashed: {error}").format(error=error.line)
     alive = {process.pid for process in samples.alive}
     endings = (_bad_ending(process, notes, process.pid in alive) for process in notes.processes.values())
     return next(filter(None, endings), "")

@@ -38,13 +38,11 @@ class Start(msgspec.Struct):
 class Error(msgspec.Struct):
     text: str
     """The traceback."""
+    line: str
+    """Its type, and the start of its message."""
     in_users_code: bool
     is_fatal: bool
     """False for that of a thread or of a multiprocessing worker."""
-
-    @property
-    def last_line(self) -> str:
-        return self.text.strip().rpartition("\n")[2]
 
 
 class _Note(msgspec.Struct):

@@ -102,7 +102,7 @@ def _observation(watch: Watch, guard: Guard) -> Observation:
         has_traceback = any(crashes.errors_that_count(notes, output))
         crash = crash if has_traceback else _exit_sentence(notes.command_exit) or crash
     for error in crashes.errors_that_count(notes, output):
-        if redact(watch.workspace.with_real_paths(error.last_line)) not in output:  # it went to a log of its own
+        if redact(watch.workspace.with_real_paths(error.line)) not in output:  # it went to a log of its own
             output += "\n" + redact("\n".join(watch.readable(error.text.splitlines())))
     ended: Ending = "exit"
     if crash:

@@ -21,6 +21,7 @@ from backends.verify import stamps
 from backends.verify.inputs import users_files
 from backends.verify.programs import Task
 from backends.verify.subject import Subject
+from backends.verify.unobtainable import names_of, needed_package
 from resources import ROOT
 
 _NOT_INSTALLED = re.compile(r"No module named '(\w+)")
@@ -84,10 +85,9 @@ def _stopped_for(need: Problem, result: CheckResult) -> CheckResult:
 
 def _lacking_package(subject: Subject, seen: Observation) -> Problem | None:
     modules = _NOT_INSTALLED.findall(seen.crash)
-    if not modules or modules[0] not in subject.unobtainable:
-        return None
-    summary = _("Its command stops where it imports {module}, which could not be had.").format(module=modules[0])
-    return Problem("needs-package", summary, _("Install it by hand, or name a source for it with --pin."))
+    if modules and names_of(modules[0]) & subject.unobtainable:
+        return needed_package(modules[:1])
+    return None
 
 
 async def _run_found(subject: Subject, task: Task, sink: Sink) -> CheckResult:

@@ -27,7 +27,7 @@ from backends.verify import stamps, twins
 from backends.verify.inputs import code_files, digest, files_beside, inputs_of, listing_digest
 from backends.verify.proof import prove
 from backends.verify.subject import Subject, shell_variables
-from backends.verify.unobtainable import find_unobtainable
+from backends.verify.unobtainable import UNOBTAINABLE, find_unobtainable
 
 
 def start_commands(templates: list[str], environment: Environment) -> list[str]:
@@ -108,7 +108,7 @@ async def verify(
         predecessor=predecessor,
         finished_ns=folder.finished_ns(environment.id),
         cards=cards,
-        unobtainable=unobtainable.modules,
+        unobtainable=unobtainable.names,
         is_framework_alone=plan.project.built_in and not plan.setup.checks,
         rests_on=await asyncio.to_thread(lambda: stamps.stamps_of(code_files(folder, environment))),
     )
@@ -122,5 +122,5 @@ async def verify(
     await prove(run, subject, environment.inputs | {"beside the code": digest(beside)}, plan.thorough)
     if like:
         environment.as_built = (like, environment.basis)
-    if report.passed and unobtainable.problems:
+    if report.passed and any(problem.id == UNOBTAINABLE for problem in report.missing):
         report.status = "incomplete"

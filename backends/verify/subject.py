@@ -38,7 +38,7 @@ class Subject:
     """Results from another folder, which hold here too."""
     cards: list[Accelerator] = field(default_factory=list)
     unobtainable: set[str] = field(default_factory=set)
-    """The modules of declared packages that could not be had."""
+    """The declared packages that could not be had."""
     is_framework_alone: bool = False
     """Whether the framework is the whole project, so that its checks are the project's work."""
     rests_on: dict[str, str] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Each built-in recipe, installed and proven on the CPU, and each of its checks made to fail."""
 
+import shlex
 import shutil
 
 import pytest
@@ -7,7 +8,7 @@ import yaml
 
 from backends.pack.packages import uv_target
 from backends.system.files import sha256_of
-from tests.support import machines, real
+from tests.support import machines, real, trainings
 from tests.support.user import ROOT, UV, snapshot, write_files
 
 
@@ -16,11 +17,19 @@ def test_evorl(member):
     assert (done.json["status"], done.check("evorl-ppo")["device"]) == ("ready", "cpu")
     assert not (member.folder / "src/outputs").exists()
     real.assert_checks_catch_lies(member, "evorl-", done.json["next"])
+    smaller = ["num_envs=4", "rollout_length=32", "minibatch_size=32"]
+    command = [*shlex.split(done.json["next"][0]), *smaller]
+    trial = member.on_folder("try", "--", *command, cwd=member.folder / "src").check("command")["trial"]
+    assert (trial["ended"], trial["steps"], trial["devices"], done.json["proof"]) == ("steps", 10, ["cpu"], "work")
+    assert any(name.startswith("outputs/") for name in trial["wrote"]) and not (member.folder / "src/outputs").exists()
 
 
 def test_pytorch(member):
     assert real.install(member, "pytorch", needs_gb=12).check("torch-compile")["status"] == "passed"
     real.assert_checks_catch_lies(member, "torch-")
+    trainings.assert_torch_is_watched(member)
+    trainings.assert_launchers_are_watched(member)
+    trainings.assert_devices_are_judged(member)
 
 
 def test_atlas_dqn(member):

@@ -44,7 +44,9 @@ def test_another_repository_is_proven_with_a_command_from_its_readme(drive, user
         await name_repository(window, f'"{paper}"')
         await window.go_to(Step.REVIEW)
         await window.sees("It asks for toy.")
-        assert all(words in window.text() for words in ("requirements.txt:1", "with your rights", "None of the"))
+        assert all(
+            words in window.text() for words in ("requirements.txt:1", "with your rights", "labready tries this one")
+        )
         window.page.checks.command.setCurrentIndex(0)
         window.click("Add as a check")
         await window.until(window.page.isComplete)
@@ -52,7 +54,7 @@ def test_another_repository_is_proven_with_a_command_from_its_readme(drive, user
         await window.go_to(Step.INSTALL)
         await window.sees("Ready: every required check passed on the CPU.")
         assert "demo.py cannot be started" in window.text()
-        assert "None of the" not in window.text() and "Go on only if" not in window.text()
+        assert "own work was seen" in window.text() and "Go on only if" not in window.text()
         assert ("python train.py 4", "passed") in [(one.title, one.status) for one in window.state.report.checks]
 
     before = snapshot(paper)

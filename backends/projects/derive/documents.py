@@ -22,7 +22,7 @@ _LINE_CHARACTERS = 2000
 _DOCUMENT = re.compile(
     r"(?i)(?!code_of|change|licen|contribut|history|news)[^/]*\.(md|rst)|readme(\.txt)?|dockerfile[^/]*|(docs?/)?(install|setup)[^/]*\.(md|rst|sh)"
 )
-_INSTALL = re.compile(r"\b(?:(?:pip3?|pip3\.\d+)|(conda|mamba|micromamba))\s+(?:install|create)\s+([^`#&|;]*)")
+_INSTALL = re.compile(r"\b(?:(?:pip3?|pip3\.\d+)|(conda|mamba|micromamba))\s+(?:install|(?:env )?create)\s+([^`#&|;]*)")
 _IS_AN_ARGUMENT = re.compile(r"(?!\d+$)[!-~]+")
 """A bare number, or a word in another script, starts a remark."""
 _TAKES_A_VALUE = re.compile(

@@ -34,6 +34,7 @@ class Findings:
     entry_points: list[str] = field(default_factory=list)
     link: list[str] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
+    installs: dict[str, str] = field(default_factory=dict)
     work: Work | None = None
     in_python_2: str = ""
     """The place at which the main entry point needs Python 2."""
@@ -136,6 +137,7 @@ def gather(top: Path, commands: list[str]) -> Findings:
     own_commands = own_packages.commands_of(top / part)
     documents, main_files = read_documents(code, part, own_commands), code.main_files(part)
     found.modules, found.commands = list(code.modules), list(documents.commands)
+    found.installs = {need.name: need.line for need in documents.installs}
     found.declares, others = declaring_files.choose_files(code, part, documents.files)
     declarations = read_declarations([top / file for file in found.declares], top, leniently=True)
     entry_points = find_entry_points(code, part, documents)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import tomli
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -28,6 +29,7 @@ def _from_pyproject(text: str) -> dict[str, Any]:
         "name": about.get("name"),
         "version": about.get("version"),
         "package_dir": setuptools.get("package-dir") or (where and {"": where[0]}),
+        "extras_require": about.get("optional-dependencies"),
         "entry_points": {group: [f"{name} = {to}" for name, to in one.items()] for group, one in groups.items() if one},
     }
 
@@ -52,6 +54,22 @@ def _facts(folder: Path) -> dict[str, Any]:
 def is_packaged(folder: Path) -> bool:
     """A pyproject.toml may hold nothing but a linter's settings."""
     return (folder / "setup.py").is_file() or "name" in _facts(folder)
+
+
+def requirements_of_extras(package: OwnPackage, extras: set[str]) -> list[str]:
+    """What these extras ask for. One may name others of the same package."""
+    table = _facts(package.folder).get("extras_require")
+    listed = {canonicalize_name(str(name)): lines for name, lines in table.items()} if isinstance(table, dict) else {}
+    waiting, found = sorted(map(canonicalize_name, extras)), []
+    for extra in waiting:
+        for line in listed.get(extra, []) if isinstance(listed.get(extra), list) else []:
+            with suppress(InvalidRequirement):
+                requirement = Requirement(str(line))
+                if canonicalize_name(requirement.name) != package.name:
+                    found.append(str(requirement))
+                else:
+                    waiting += sorted(set(map(canonicalize_name, requirement.extras)) - set(waiting))
+    return found
 
 
 def commands_of(folder: Path) -> dict[str, str]:

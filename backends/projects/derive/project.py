@@ -153,7 +153,7 @@ async def derive(reference: str, top: Path, commands: list[str], amendments: Ame
     if found.framework != "none" or day < _SETUPTOOLS_WAS_THERE_UNTIL:  # so nobody declared it, or pkg_resources
         code.implied.append(Need("setuptools", "setuptools", "labready"))
     derivation = Derivation(
-        amendments, found.decisions + decisions, found.warnings, _other_days(day, days), found.commands
+        amendments, found.decisions + decisions, found.warnings, _other_days(day, days), found.commands, found.installs
     )
     checks, text = framework_checks(recipe.framework), as_text(recipe).encode()
     return Project(recipe, top / OWN_RECIPE, {}, checks, code, None, reference, True, derivation, text)

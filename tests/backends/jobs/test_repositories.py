@@ -8,7 +8,7 @@ import pytest
 from tests.support import wheels
 from tests.support.user import PYTHON, User, git, repository, snapshot, write_files
 
-GUARD = "\nif __name__ == '__main__':\n    raise SystemExit('it trained')\n"
+GUARD = "\nif __name__ == '__main__':\n    open('trained', 'w')\n"
 
 
 def library(name, version, code="", requires=()):
@@ -45,7 +45,8 @@ def test_it_gets_the_packages_of_its_day_and_is_not_written_to(user, paper):
     assert {"summary": "It imports tqdm and does not declare it.", "place": "helper.py:1"} in plan["decisions"]
     assert "runs-its-code" in [one["id"] for one in plan["warnings"]]
     outcome = user.auto()
-    assert (outcome.ids("missing"), outcome.check("entry:train.py")["status"]) == (["unproven"], "passed")
+    assert (outcome.json["proof"], outcome.check("entry:train.py")["status"]) == ("work", "passed")
+    assert outcome.check("work")["trial"]["wrote"] == ["trained"]
     assert (version_of(user, "shapes"), version_of(user, "tqdm"), snapshot(top)) == ("2.0", "2.0", before)
     assert not user.auto().json["changed"]
 

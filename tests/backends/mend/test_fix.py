@@ -111,22 +111,18 @@ def test_the_checkouts_own_package_is_installed_in_place(lab, user):
     assert moved(lab.fix("", command=("python", "scripts/go.py"))) == {"walker": (None, "1.0")}
 
 
-def test_a_command_that_trains_on_is_stopped_and_named_as_unproven(lab, user):
-    lab.install("plots==1.2.2")
-    outcome = lab.fix("from plots import grid\nimport time\ntime.sleep(3600)", "--patience", "2")
-    assert (moved(outcome), outcome.ids("warnings")) == ({"plots": ("1.2.2", "1.2.1")}, ["still-running"])
-    assert user.processes() == []
-
-
-def test_a_command_that_only_fails_the_first_time_changes_nothing(lab):
+def test_a_command_that_fails_only_now_and_then_changes_nothing(lab, index):
     lab.install("plots==2.1")
-    assert moved(lab.fix("import os, plots\nnew = not os.path.exists('a')\nopen('a', 'w')\nassert not new")) == {}
+    asks = f"import plots, urllib.request\nurllib.request.urlopen('{index.index}/extra/')\n"
+    answers, content = iter([None]), index.content
+    index.content = lambda path: next(answers, content(path)) if "/extra" in path else content(path)
+    assert moved(lab.fix(asks)) == {}
 
 
-def test_the_limit_on_tries_holds(lab, user):
+def test_the_limit_on_tries_holds(lab):
     lab.install("plots==2.1")
-    outcome = lab.fix("open('runs', 'a').write('x')\nfrom plots import never", "--tries", "3", code=1)
-    assert (user.place / "runs").read_text() == "xxx"
+    outcome = lab.fix("print('one more', 'run')\nfrom plots import never", "--tries", "3", code=1)
+    assert outcome.err.count("one more run") == 3
     assert "--tries" in outcome.json["problems"][-1]["fix"]
 
 

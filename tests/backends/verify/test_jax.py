@@ -3,7 +3,7 @@
 import pytest
 
 from backends.projects.recipes import built_in_names, framework_checks, load_project
-from tests.support import machines, real
+from tests.support import machines, real, trainings
 from tests.support.sabotage import LIES
 
 pytestmark = pytest.mark.xdist_group("jax")
@@ -60,3 +60,8 @@ def test_deleted_files_and_a_swapped_numpy_fail_verify_and_repair_mends_both(onl
         True,
         installed.check("packages")["detail"],
     )
+
+
+def test_optax_steps_are_counted_in_a_loop_and_in_a_scan(online_user, installed):
+    online_user.on_folder("add", "optax")
+    trainings.assert_jax_is_watched(online_user)

@@ -20,7 +20,18 @@ def _note_error(error: BaseException, is_fatal: bool) -> None:
     frames = traceback.extract_tb(error.__traceback__)
     text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     in_users_code = any(is_users(frame.filename) for frame in frames)
-    note(error={"text": text[-MOST_CHARACTERS:], "in_users_code": in_users_code, "is_fatal": is_fatal})
+    lines = traceback.format_exception_only(type(error), error)
+    line = next(one for one in lines if not one.startswith(" ")).partition("\n")[
+        0
+    ]  # a SyntaxError starts with its place
+    note(
+        error={
+            "text": text[-MOST_CHARACTERS:],
+            "line": line[:300],
+            "in_users_code": in_users_code,
+            "is_fatal": is_fatal,
+        }
+    )
 
 
 def _watch_run(worker_class: Any, starter: str) -> None:

@@ -64,7 +64,7 @@ def wrap(owner: Any, name: str) -> Callable[[Any], Any]:
         def wrapped(*arguments: Any, **options: Any) -> Any:
             return wrapper(original, *arguments, **options)
 
-        is_built_in = isinstance(original, type(len))
+        is_built_in = isinstance(original, (type(len), _BuiltIn))
         setattr(owner, name, _BuiltIn(wrapped, original) if is_built_in else wrapped)
         return wrapper
 

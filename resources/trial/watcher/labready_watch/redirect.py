@@ -226,7 +226,9 @@ def _redirect_listings() -> None:
     @wrap(os, "scandir")
     def scan_folder(original: Any, path: Any = ".") -> Any:
         shown = redirected(path or ".", "read")
-        if shown is path or not _is_within(shown, [UPPER]):
+        with _unredirected():
+            is_in_place = shown is path or (not _is_within(shown, [UPPER]) and os.path.isdir(path or "."))
+        if is_in_place:
             return original(path)
         return _Entries([_Entry(path or ".", name) for name in os.listdir(path)])
 

@@ -1,0 +1,152 @@
+"""A trial leaves no trace, behind each guard and without one."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support import machines
+from tests.support.user import LABREADY, snapshot, until, write_files
+
+pytestmark = pytest.mark.xdist_group("no-trace")
+GUARDED = ["overlay", "user-namespace", "landlock"]
+EVERY = [*GUARDED, "none"]
+
+WRITES = """
+import os, pathlib, shutil, sqlite3, sys, tempfile
+home, elsewhere = pathlib.Path.home(), pathlib.Path(open("elsewhere.txt").read())
+for folder in (pathlib.Path("runs"), home / "runs", elsewhere / "runs"):
+    assert (folder / "last.ckpt").read_text() == "trained for a week"
+    (folder / "last.ckpt").write_text("ten steps")
+    assert (folder / "last.ckpt").read_text() == "ten steps"
+    with open(folder / "log.csv", "a") as log:
+        log.write(",2")
+    assert (folder / "log.csv").read_text() == "1,2"
+    assert not (folder / "new").exists()
+    os.makedirs(folder / "new" / "deep")
+    (folder / "new" / "deep" / "a.tmp").write_text("a")
+    os.replace(folder / "new" / "deep" / "a.tmp", folder / "best.ckpt")
+    shutil.rmtree(folder / "old")
+    assert sorted(os.listdir(folder)) == ["best.ckpt", "last.ckpt", "log.csv", "new"], os.listdir(folder)
+    assert sorted(path.name for path in folder.glob("*.ckpt")) == ["best.ckpt", "last.ckpt"]
+    sqlite3.connect(folder / "runs.db").execute("create table runs (id)")
+    os.chmod(folder / "log.csv", 0o600)
+with tempfile.TemporaryDirectory() as place:
+    open(os.path.join(place, "a"), "w").close()
+"""
+RESULTS = {"runs/last.ckpt": "trained for a week", "runs/log.csv": "1", "runs/old/a.txt": "a"}
+
+
+def state_of(*folders):
+    return [(snapshot(folder), {path: path.stat().st_mode for path in folder.rglob("*")}) for folder in folders]
+
+
+@pytest.mark.parametrize("guard", EVERY)
+def test_writes_anywhere_succeed_are_listed_and_reach_no_file(lab, tmp_path, guard):
+    home, elsewhere = write_files(lab.user.home, RESULTS), write_files(tmp_path / "big disk", RESULTS)
+    write_files(lab.code, RESULTS | {"main.py": WRITES, "elsewhere.txt": str(elsewhere)})
+    before = state_of(lab.code, home / "runs", elsewhere)
+    for _again in range(2):
+        trial = lab.behind(guard).run({}).trial
+        assert trial["guard"] == guard.replace("user-namespace", "overlay")
+        assert {"runs/last.ckpt", str(home / "runs/best.ckpt"), str(elsewhere / "runs/log.csv")} <= set(trial["wrote"])
+        assert state_of(lab.code, home / "runs", elsewhere) == before
+
+
+@pytest.mark.parametrize("guard", GUARDED)
+def test_a_shell_writes_to_its_home_and_to_a_folder_that_it_is_given(lab, tmp_path, guard):
+    home, elsewhere = write_files(lab.user.home, RESULTS), write_files(tmp_path / "disk", RESULTS)
+    script = 'set -e\nfor to in ~/runs "$1/runs" ~/.cache/tool; do mkdir -p "$to"; echo new > "$to/last.ckpt"; done\n'
+    before = state_of(home / "runs", elsewhere)
+    lab.behind(guard).run({"save.sh": script}, "sh", "save.sh", elsewhere)
+    assert state_of(home / "runs", elsewhere) == before and not (home / ".cache/tool").exists()
+
+
+@pytest.mark.parametrize("guard", GUARDED)
+def test_no_program_reaches_a_file_by_its_real_path_or_through_a_link(lab, tmp_path, guard):
+    elsewhere = write_files(tmp_path / "disk", RESULTS)
+    (lab.code / "linked").symlink_to(elsewhere)
+    script = f"echo new > linked/runs/last.ckpt; rm -r '{elsewhere}/runs'; echo new > '{lab.code}/README.md'; true"
+    before = state_of(elsewhere)
+    lab.behind(guard).run({"save.sh": script}, "sh", "save.sh")
+    assert (state_of(elsewhere), (lab.code / "README.md").read_text()) == (before, "")
+
+
+@pytest.mark.parametrize("guard", EVERY)
+def test_large_files_and_crowded_folders_are_seen_and_not_copied(lab, guard):
+    write_files(lab.code, {f"data/{number}.txt": "x" for number in range(1100)} | {"weights/last.pt": "W"})
+    os.truncate(lab.code / "weights/last.pt", 10**12)  # no disk here has room for a copy
+    program = """
+import os
+assert len(os.listdir("data")) == 1100 and open("data/7.txt").read() == "x"
+assert os.path.getsize("weights/last.pt") == 10**12 and open("weights/last.pt").read(1) == "W"
+assert os.listdir("weights") == ["last.pt"]
+open("weights/last.pt", "w").write("short")
+open("data/cache.idx", "w")
+"""
+    assert lab.behind(guard).run({"main.py": program}).trial["wrote"] == ["data/cache.idx", "weights/last.pt"]
+    assert (lab.code / "weights/last.pt").stat().st_size == 10**12 and not (lab.code / "data/cache.idx").exists()
+    (lab.code / "weights/last.pt").unlink()
+
+
+@pytest.mark.parametrize("guard", EVERY)
+def test_downloaded_weights_are_fetched_once_and_nothing_else_is_kept(lab, serve, guard):
+    server = serve()
+    server.files["/net.pth"] = b"w" * 1_200_000
+    program = f"""
+import os, urllib.request
+weights, marker = (os.path.expanduser("~/.cache/{guard}/" + name) for name in ("net.pth", "done"))
+assert not os.path.exists(marker)
+if not os.path.exists(weights):
+    os.makedirs(os.path.dirname(weights), exist_ok=True)
+    urllib.request.urlretrieve("{server.url}/net.pth", weights)
+assert len(open(weights).read()) == 1_200_000
+open(marker, "w")
+"""
+    for _again in range(2):
+        lab.behind(guard).run({"main.py": program})
+    assert len(server.downloads("net.pth")) == 1 and not (lab.user.home / ".cache" / guard).exists()
+    assert lab.user.run("cache", "clear", "--yes", "--json").json["freed_bytes"] >= 1_200_000
+
+
+def test_a_renamed_folder_passes_although_an_overlay_refuses_it(lab):
+    outcome = lab.behind("overlay").run(RESULTS | {"main.py": "import os\nos.rename('runs', 'runs.old')"})
+    assert outcome.trial["guard"] in ("overlay", "read-only")
+    assert (lab.code / "runs/last.ckpt").exists() and not (lab.code / "runs.old").exists()
+
+
+def test_a_mount_inside_the_checkout_is_seen_and_guarded(lab, tmp_path):
+    disk = write_files(tmp_path / "disk", RESULTS)
+    (lab.code / "data").mkdir()
+    mounting = ["sh", "-c", f'mount --bind "{disk}" data && exec "$@"', "sh"]
+    lab.program = [*machines.unshared("--mount"), *mounting, *LABREADY]
+    program = "assert open('data/runs/log.csv').read() == '1'\nopen('data/runs/log.csv', 'w'); open('out', 'w')"
+    assert lab.run({"main.py": program}).trial["guard"] == "read-only"
+    assert (disk / "runs/log.csv").read_text() == "1" and not (lab.code / "out").exists()
+
+
+@pytest.mark.parametrize("guard", ["overlay", "none"])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_ending_labready_ends_the_command_and_its_children(lab, guard, how):
+    program = """
+import signal, subprocess, sys, time
+stubborn = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); print('begun'); time.sleep(300)"
+subprocess.Popen([sys.executable, "-c", stubborn], start_new_session=True)
+time.sleep(300)
+"""
+    write_files(lab.code, {"main.py": program})
+    running = lab.behind(guard).start("python", "main.py")
+    while "begun" not in running.stderr.readline():
+        assert running.poll() is None
+    running.send_signal(how)
+    running.communicate()
+    until(lambda: not lab.user.processes())
+    lab.run({"main.py": ""})
+    assert not list(lab.user.home.glob(".cache/labready/trials/labready-trial-*"))
+
+
+def test_outside_a_trial_nothing_is_watched(lab):
+    lab.behind("none").run({"main.py": ""})
+    assert lab.user.python("import sys; print(any('labready' in name for name in sys.modules))") == "False"
+    assert lab.user.on_folder("status").json["drift"] == []
+    assert lab.user.on_folder("repair").json["warnings"] == []
