@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 
 def measure() -> None:
-    from tools.benchmarks import data, everyday, installs, window
+    from tools.benchmarks import data, everyday, installs, trial, window
     from tools.benchmarks.bench import Bench
 
     groups = {
@@ -19,6 +19,7 @@ def measure() -> None:
         "flood": window.flood,
         "home": everyday.home,
         "everyday": everyday.status_and_add,
+        "trial": trial.start_and_steps,
         "evorl": installs.evorl,
         "lewm": installs.lewm,
         "data": data.peak_memory,

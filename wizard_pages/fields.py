@@ -22,7 +22,7 @@ def steps_field(steps: int) -> QSpinBox:
     made.setSpecialValueText(_("all"))
     made.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
     made.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-    made.setAccessibleName(_("Steps"))
+    made.setAccessibleName(_("Optimiser steps"))
     return made
 
 

@@ -31,7 +31,7 @@ class TryCard(Card):
         self.command.setCursorPosition(0)
         self.steps = steps_field(request.steps)
         about = _("labready watches its first steps. What it writes is discarded, so your files stay as they are.")
-        asking = row(self.command, label(_("Steps"), wrap=False), self.steps, button(_("Try"), self._start))
+        asking = row(self.command, label(_("Optimiser steps"), wrap=False), self.steps, button(_("Try"), self._start))
         asking.setStretch(0, 1)
         super().__init__(label(_("Try a command"), "heading"), label(about, "muted"), asking, self.outcome)
 

@@ -25,7 +25,7 @@ from backends.model.events import Sink, Step, StepsPlanned
 from backends.model.plan import Plan
 from backends.model.problem import Failed, Remedy, distinct, invalid
 from backends.model.project import name_of
-from backends.model.recipe import Check
+from backends.model.recipe import GIVEN_COMMAND, Check
 from backends.model.report import Report
 from backends.model.run import Run
 from backends.model.sources import Sources
@@ -115,7 +115,7 @@ def _command_check(request: FixRequest, interpreter: Interpreter) -> Check:
     words, first = list(request.command), Path(os.path.abspath(request.work_folder / request.command[0]))
     if os.path.dirname(words[0]):  # a path into the environment that is being replaced means the new one
         words[0] = first.name if first.parent.resolve() == Path(interpreter.executable).parent.resolve() else str(first)
-    check = Check("command", N_("Your command passes"), command=words, folder=str(request.work_folder), quick=True)
+    check = Check(GIVEN_COMMAND, N_("Your command passes"), command=words, folder=str(request.work_folder), quick=True)
     check.timeout_s = request.limits.patience_s
     return check
 

@@ -1,5 +1,6 @@
 """Runs a user's command as a trial in a project's environment. It changes neither the project nor its verdict."""
 
+import os
 import shlex
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +15,7 @@ from backends.lab.answers import tidy
 from backends.model.environment import Environment
 from backends.model.events import CheckFinished, Sink, Step, StepsPlanned
 from backends.model.problem import Failed, Problem, invalid
-from backends.model.recipe import Check
+from backends.model.recipe import GIVEN_COMMAND, Check
 from backends.model.report import Report, proof_of
 from backends.model.run import Run
 from backends.model.sources import Sources
@@ -38,6 +39,17 @@ class TryRequest:
     limit_s: float = USUAL_LIMIT_S
 
 
+def _start_folder(request: TryRequest, code: Path) -> Path:
+    """A command whose files are only in the checkout is meant to start there."""
+
+    def has_its_files(folder: Path) -> bool:
+        return any(os.path.isfile(folder / word) for word in request.words if not os.path.isabs(word))
+
+    if request.work_folder and (has_its_files(request.work_folder) or not has_its_files(code)):
+        return request.work_folder
+    return code
+
+
 async def _command_of(request: TryRequest, environment: Environment) -> Command:
     folder = folder_at(request.folder)
     interpreter = await interpreters.probe(environment.python)
@@ -45,7 +57,7 @@ async def _command_of(request: TryRequest, environment: Environment) -> Command:
         summary = _("The environment's Python, {python}, does not start.").format(python=environment.python)
         raise Failed(Problem("files-missing", summary, _("Run `labready repair`.")))
     code = folder.work_folder(environment)
-    start = request.work_folder or code
+    start = _start_folder(request, code)
     checkout = code if start.resolve().is_relative_to(code.resolve()) else checkout_around(start)
     variables = await activation.activated(folder, environment, shell_variables())
     return Command(
@@ -61,13 +73,13 @@ async def _explain(report: Report, request: TryRequest, environment: Environment
 
     scene = await of_environment(folder_at(request.folder), environment, start)
     await amend.diagnose_with_evidence(report, await detect(), scene)
-    amend.blames_the_user(report, [Check("command", command=request.words, folder=str(start))], scene)
+    amend.blames_the_user(report, [Check(GIVEN_COMMAND, command=request.words, folder=str(start))], scene)
 
 
 async def _try(run: Run, request: TryRequest, environment: Environment) -> None:
     report, command = run.report, await _command_of(request, environment)
     seen = await run_trial(command, run.sink)
-    result = check_result("command", shlex.join(request.words), command, seen, None)
+    result = check_result(GIVEN_COMMAND, shlex.join(request.words), command, seen, None)
     result.date = datetime.now().astimezone().isoformat(timespec="seconds")
     report.checks = [result]
     run.sink(CheckFinished(result))

@@ -16,6 +16,7 @@ from backends.mend.spare import Spare, import_roots
 from backends.model.events import Note
 from backends.model.problem import Failed
 from backends.model.project import name_of
+from backends.model.recipe import GIVEN_COMMAND
 from backends.trials.command import Command
 from backends.trials.judgement import check_result
 from backends.trials.runner import run_trial
@@ -134,7 +135,7 @@ class Attempts:
         self.runs += 1
         seen = await run_trial(command, self.spare.sink)
         machine = self.spare.indexes.uv.run.machine
-        result = check_result("command", _("Your command passes"), command, seen, machine)
+        result = check_result(GIVEN_COMMAND, _("Your command passes"), command, seen, machine)
         evidence = self.evidence_for(packages)
         if self.runs > 1:  # what has drifted since the last green is tried once, and not blamed for our own changes
             evidence = replace(evidence, last_green={})

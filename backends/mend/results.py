@@ -6,6 +6,7 @@ from backends.mend.scene import Scene
 from backends.mend.search import Search
 from backends.model.problem import Problem, Remedy, distinct
 from backends.model.project import name_of
+from backends.model.recipe import GIVEN_COMMAND
 from backends.model.report import Change, CheckResult, Report, proof_of
 from backends.model.sources import Sources
 from backends.quoting import shell_word
@@ -65,7 +66,7 @@ def _changes(attempt: Attempt, scene: Scene) -> list[Change]:
 def still_running(checks: list[CheckResult]) -> list[Problem]:
     summary = _("The command was still running after {time}, and was stopped. What it does later is unproven.")
     fix = _("Raise --patience to wait longer, or give a command that ends sooner.")
-    stopped = [check for check in checks if check.id == "command" and check.trial and check.trial.ended == "limit"]
+    stopped = [check for check in checks if check.id == GIVEN_COMMAND and check.trial and check.trial.ended == "limit"]
     return [Problem("still-running", summary.format(time=duration_text(check.seconds)), fix) for check in stopped]
 
 

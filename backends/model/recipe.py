@@ -10,6 +10,8 @@ from backends.model.problem import Problem
 
 Device = Literal["cpu", "cuda", "rocm", "xpu", "mps", "npu"]
 Platform = Literal["linux-x86_64", "linux-aarch64", "windows-x86_64", "macos-aarch64", "macos-x86_64"]
+GIVEN_COMMAND = "command"
+"""The id of the one command that `fix` or `try` is given."""
 
 
 class When(Struct):

@@ -28,7 +28,7 @@ _WANTS_DATA = re.compile(
 )
 _WANTS_THE_NETWORK = re.compile(
     r"Network is unreachable|OfflineModeIsEnabled|LocalEntryNotFound|ProxyError|[Oo]ffline mode|HF_HUB_OFFLINE"
-    r"|Connection refused|couldn't connect to|api_key not configured"
+    r"|Connection refused|couldn't connect to|api_key not configured|No API key"
 )
 _NO_GPU = ("driver-not-loaded", "cpu-only-build", "cuda-library-missing")
 

@@ -26,7 +26,7 @@ class Budget:
 def checkout_budget(is_guarded: bool) -> Budget:
     if is_guarded:
         return Budget(entries=4000, total_bytes=200_000_000, file_bytes=4_000_000)
-    return Budget(entries=50_000, total_bytes=2_000_000_000, file_bytes=500_000_000, entries_of_a_folder=10_000)
+    return Budget(entries=20_000, total_bytes=500_000_000, file_bytes=50_000_000, entries_of_a_folder=5000)
 
 
 def home_budget() -> Budget:
@@ -88,6 +88,8 @@ class Copier:
         return sorted(entries, key=lambda entry: entry.name.startswith("."))
 
     def _holds_no_work(self, folder: Path, budget: Budget) -> bool:
+        if str(folder) in ("/dev", "/proc", "/sys"):
+            return True
         if folder.name in (".labready", "__pycache__") or (folder.name == ".git" and self.may_link):
             return True
         return folder.name.startswith(".") and not budget.copies_hidden_files

@@ -16,7 +16,8 @@ class Start(msgspec.Struct):
     words: list[str]
     """Its command line."""
     folder: str
-    parent: int
+    is_under_python: bool
+    """Whether a watched Python started it, directly or not."""
 
     @property
     def target(self) -> str:
@@ -40,6 +41,7 @@ class Error(msgspec.Struct):
     """The traceback."""
     line: str
     """Its type, and the start of its message."""
+    at: float
     in_users_code: bool
     is_fatal: bool
     """False for that of a thread or of a multiprocessing worker."""
@@ -121,7 +123,7 @@ class Notes:
             *lines, _unfinished = file.read().split(b"\n")
         self._offsets[name] = offset + sum(len(line) + 1 for line in lines)
         for line in lines:
-            with suppress(ValueError):  # json, unlike msgspec, takes the surrogates of an undecodable file name
+            with suppress(json.JSONDecodeError):  # json, unlike msgspec, takes an undecodable file name
                 self._take(
                     self.processes.setdefault(pid, WatchedProcess(pid)), msgspec.convert(json.loads(line), _Note)
                 )

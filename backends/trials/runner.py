@@ -95,15 +95,16 @@ def _exit_sentence(code: int | None) -> str:
 
 def _observation(watch: Watch, guard: Guard) -> Observation:
     notes, prefix = watch.notes, watch.command.interpreter.prefix
-    output = watch.output
+    output, errors = watch.output, crashes.errors_that_count(notes, watch.output)
     crash = crashes.crash_in(notes, watch.samples, output)
     was_stopped = bool(watch.limit or notes.reached_steps)
-    if notes.command_exit or not was_stopped:
-        has_traceback = any(crashes.errors_that_count(notes, output))
-        crash = crash if has_traceback else _exit_sentence(notes.command_exit) or crash
-    for error in crashes.errors_that_count(notes, output):
-        if redact(watch.workspace.with_real_paths(error.line)) not in output:  # it went to a log of its own
-            output += "\n" + redact("\n".join(watch.readable(error.text.splitlines())))
+    if not errors and (notes.command_exit or not was_stopped):
+        crash = _exit_sentence(notes.command_exit) or crash
+    if errors:
+        # A diagnosis starts from the end, where a launcher's own error may stand, or a script may have printed none.
+        first = redact("\n".join(watch.readable(errors[0].text.splitlines())))
+        if len(errors) > 1 or first.rpartition("\n")[2] not in output:
+            output += "\n" + first
     ended: Ending = "exit"
     if crash:
         ended = "crash"

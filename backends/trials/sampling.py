@@ -60,12 +60,11 @@ class Samples:
         program = shutil.which(words[0], path=variables.get("PATH")) or words[0]
         program = os.path.normpath(os.path.join(process.cwd(), program))
         prefix = os.path.dirname(os.path.dirname(program))
-        self._pythons[process.pid] = Start(program, prefix, words, process.cwd(), process.ppid())
+        is_under_python = "LABREADY_WATCHED" in variables or process.ppid() in self._pythons
+        self._pythons[process.pid] = Start(program, prefix, words, process.cwd(), is_under_python)
 
     def unwatched_pythons(self, watched: set[int]) -> list[Start]:
-        """Without those that another Python started or forked."""
-        pythons = self._pythons.items()
-        return [start for pid, start in pythons if pid not in watched and start.parent not in self._pythons]
+        return [start for pid, start in self._pythons.items() if pid not in watched and not start.is_under_python]
 
     def exceeds(self, cap_bytes: int) -> bool:
         """Forked workers share most of their pages, so a sum above the cap is measured again, exactly."""

@@ -41,6 +41,7 @@ _UNATTENDED = {
 }
 """For a command that the user did not name: no network, no window, no prompt, and no more of a card than it needs."""
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "HF_HOME", "TORCH_HOME", "KERAS_HOME")
+_OF_THE_SYSTEM = ("/bin", "/dev", "/etc", "/proc", "/sys", "/usr")
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w.:/~})*-])/[^\s"',;:|&<>()$`*]+""")
 
 
@@ -97,11 +98,11 @@ def _in_the_copy(word: str, command: Command, copier: Copier) -> str:
     """Turns the paths in an argument to the workspace, since only Python's writes are redirected."""
     for text in paths_in(word):
         path = Path(text).resolve()
-        is_of_the_system = path.is_relative_to(Path(command.interpreter.prefix).resolve()) or path.parts[1:2] in (
-            ("dev",), ("proc",), ("usr",), ("bin",), ("etc",),
-        )  # fmt: skip
+        stays = (Path(command.interpreter.prefix), ROOT, *map(Path, _OF_THE_SYSTEM))
+        if any(map(Path(text).is_relative_to, stays)) or len(path.parts) < 3:
+            continue
         is_copied = any(map(path.is_relative_to, copier.copied)) and not any(map(path.is_relative_to, copier.left_out))
-        if is_of_the_system or path.is_relative_to(ROOT) or len(path.parts) < 3:
+        if path.is_file() and os.access(path, os.X_OK) and not is_copied:  # a program finds its files by its own path
             continue
         if not is_copied and copier.may_link:
             existing = nearest_existing(path)
@@ -124,7 +125,7 @@ def _for_copy(stage: Stage, command: Command, workspace: Workspace, is_guarded: 
         workspace.make_folder(place)
     downloads.put_back(workspace, may_link=is_guarded)
     for top in dict.fromkeys([checkout, checkout if folder.is_relative_to(checkout) else folder]):
-        copier.copy(top, home_budget() if top == home and not is_guarded else checkout_budget(is_guarded))
+        copier.copy(top, home_budget() if home.is_relative_to(top) else checkout_budget(is_guarded))
     if is_guarded:
         for top in (home, *caches.values()):
             copier.copy(top, home_budget())

@@ -1,6 +1,7 @@
 """Runs a staged command under its keeper, follows it, and stops it at its limits."""
 
 import asyncio
+import re
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ _AFTER_A_CRASH_S = 5
 """How long a crashed command gets to print its errors and end by itself."""
 _FOR_STRAGGLERS_S = 2
 _LEAST_FREE_BYTES = 500_000_000
+_DASHBOARD = re.compile(r"(^|[ /])(tensorboard|http\.server|visdom|mlflow|wandb|aim|jupyter)(\.server|\.main)?( |$)")
 _LINES_KEPT = 2000
 
 
@@ -126,7 +128,7 @@ class Watch:
         if self.limit or self.notes.reached_steps:
             return True
         has_errors = any(one.errors for one in self.notes.processes.values())
-        has_crashed = has_errors and any(crashes.errors_that_count(self.notes, self.output))
+        has_crashed = has_errors and crashes.errors_that_count(self.notes, self.output)
         if has_crashed and self._has_lasted("crashed", _AFTER_A_CRASH_S):
             return True
         if self.notes.command_exit is not None and not self._works_in_the_background():
@@ -136,9 +138,10 @@ class Watch:
         return self.limit is not None
 
     def _works_in_the_background(self) -> bool:
-        """As after `nohup python train.py &`."""
+        """As after `nohup python train.py &`. A dashboard that the script left running is no work."""
         watched = [self.notes.processes.get(one.pid) for one in self.samples.alive]
-        return any(one and one.start and one.exit is None and one.start.runs_users_script for one in watched)
+        starts = [one.start for one in watched if one and one.start and one.exit is None]
+        return any(not crashes.is_a_helper(one) and not _DASHBOARD.search(" ".join(one.words[1:3])) for one in starts)
 
     def is_stepping(self) -> bool:
         """Whether the pause since the last step is no longer than a training's own pauses."""

@@ -93,11 +93,13 @@ def sweep(place: Path) -> None:
     import filelock
 
     for path in place.glob(f"{_PREFIX}*"):
+        if path.is_symlink() or not (path / "owner").exists():
+            continue
         with suppress(OSError, ValueError):  # filelock.Timeout is an OSError
-            host, run_id = (path / "owner").read_text(encoding="utf-8").split("\n")
-            if host == host_name() and run_id != process.RUN_ID and not path.is_symlink():
-                with filelock.FileLock(path / "lock", timeout=0):
-                    tree.end(run_id, grace_s=0)
+            with filelock.FileLock(path / "lock", timeout=0):
+                host, run_id = (path / "owner").read_text(encoding="utf-8").split("\n")
+            if host == host_name() and run_id != process.RUN_ID:
+                tree.end(run_id, grace_s=0)
                 _discard(path)
 
 
@@ -113,6 +115,9 @@ def workspace_in(place: Path) -> Iterator[Workspace]:
             (workspace.path / "owner").write_text(f"{host_name()}\n{process.RUN_ID}", encoding="utf-8")
             workspace.upper.mkdir()
             workspace.notes.mkdir()
-            yield workspace
+            try:
+                yield workspace
+            finally:
+                (workspace.path / "owner").unlink()  # while it is locked, or a sweep would take this run for dead
     finally:
         _discard(workspace.path)

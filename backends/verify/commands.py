@@ -9,7 +9,7 @@ from backends.diagnose.causes import diagnose
 from backends.i18n import _
 from backends.model.events import Sink
 from backends.model.problem import Problem
-from backends.model.recipe import Check
+from backends.model.recipe import GIVEN_COMMAND, Check
 from backends.model.report import CheckResult
 from backends.projects.tracked import CODE
 from backends.trials import blame, courtesy
@@ -33,7 +33,7 @@ def imports_command(python_arguments: list[str]) -> list[str]:
 
 
 def runs_as_trial(check: Check) -> bool:
-    return check.runs_users_code or check.id == "start"
+    return check.runs_users_code or (check.id == "start" and check.program.endswith("import_checks.py"))
 
 
 def _command_of(subject: Subject, check: Check, words: list[str]) -> Command:
@@ -142,8 +142,11 @@ async def run_check(subject: Subject, task: Task, start_commands: list[list[str]
 
 
 def require_work_on_device(subject: Subject, results: list[CheckResult]) -> None:
-    """One command may only prepare data. Where none has worked on the chosen accelerator, they fail."""
-    meant = {check.id for check in subject.checks if check.command and check.on_device and not check.quick}
+    """One command may only prepare data. Where none has worked on the chosen accelerator, they fail.
+
+    The command of `fix` only shows that an error is gone, and is no part of this.
+    """
+    meant = {check.id for check in subject.checks if check.command and check.on_device} - {GIVEN_COMMAND}
     passed = [result for result in results if result.id in meant and result.status == "passed"]
     if subject.device == "cpu" or any(result.trial and result.trial.proof == "work" for result in passed):
         return

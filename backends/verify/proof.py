@@ -45,7 +45,8 @@ def _to_run(tasks: list[Task], standing: list[CheckResult]) -> list[Task]:
     """Those without a result that still stands, the quick ones, and at least one that really works on the device."""
     stand = {check.id for check in standing}
     idle = stand - {check.id for check in standing if check.status == "passed" and check.device}
-    on_device = [task for task in tasks if task.check.on_device and task.check.id not in idle]
+    functions = [task for task in tasks if not task.check.runs_users_code]
+    on_device = [task for task in functions if task.check.on_device and task.check.id not in idle]
     first = (
         [] if any(task.check.quick for task in on_device) else [one for one in on_device if one.check.id in stand][:1]
     )

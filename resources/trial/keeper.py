@@ -46,8 +46,11 @@ def end_with_labready(labready_pid: int) -> None:
         handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, labready_pid)
         _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
         os._exit(1)  # which closes the job
-    while os.getppid() == labready_pid:
-        time.sleep(POLL_S)
+    parent = os.getppid()
+    with suppress(OSError):
+        while os.getppid() == parent:
+            os.kill(labready_pid, 0)  # it may have gone before this process started
+            time.sleep(POLL_S)
     if sys.platform == "linux":
         for _round in range(3):  # the later rounds are for what was forked meanwhile
             for pid in descendants():

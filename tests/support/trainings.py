@@ -40,7 +40,7 @@ COMPILED = """
 import torch
 model = torch.nn.Linear(4, 1)
 print(torch.compile(lambda x: model(x).sum(), fullgraph=True, backend="eager")(torch.ones(4)))
-print(torch.jit.script(model)(torch.ones(4)), torch.fx.symbolic_trace(model)(torch.ones(4)))
+print(torch.fx.symbolic_trace(model)(torch.ones(4)))
 """
 JAX = """
 import sys, jax, optax

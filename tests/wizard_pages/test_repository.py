@@ -1,11 +1,14 @@
 """A repository with no recipe, set up through the real window."""
 
+import re
+
 import pytest
 from PySide6.QtCore import Qt
 
 from tests.support import wheels
 from tests.support.user import PYTHON, repository, snapshot, write_files
 from wizard_pages.page import Step
+from wizard_pages.trial import TryCard
 
 FILES = {
     ".python-version": PYTHON,
@@ -79,6 +82,35 @@ def test_a_typed_command_is_never_passed_over_and_its_failure_is_not_ready(drive
 
     drive(scenario, at_home=True)
     assert not list(user.home.glob("labready/*/activate.sh"))
+
+
+def test_a_command_is_tried_from_verify_and_from_the_projects_page(drive, user, paper):
+    write_files(paper, {"slow.py": "import time\nheld = b'x' * 10**8\nopen('out.txt', 'w')\ntime.sleep(2)"})
+
+    async def try_command(window, text):
+        field = window.window.findChild(TryCard).command
+        field.setFocus()
+        field.setText(text)
+        window.press(Qt.Key.Key_Return)
+
+    async def scenario(window):
+        await name_repository(window, paper)
+        await window.go_to(Step.INSTALL)
+        await window.sees("Try a command")
+        assert window.window.findChild(TryCard).command.text() == "python train.py 4"
+        await try_command(window, "python slow.py | tee log")
+        await window.sees("needs a shell")
+        await try_command(window, "python slow.py")
+        await window.until(lambda: re.search(r"Peak memory\n1\d\d MB", window.text()))
+        assert window.page.runs_a_job
+        await window.sees("The command passed on the CPU.")
+        window.click("Back")
+        await window.sees("The project's own work was seen to run.")
+        await try_command(window, "python train.py 5")
+        await window.sees("The command did not pass.")
+
+    drive(scenario, at_home=True)
+    assert not (paper / "out.txt").exists()
 
 
 def test_a_bad_folder_is_named_and_nothing_is_made(drive, user):

@@ -55,7 +55,7 @@ class ChecksCard(Card):
         for check in (check for check in plan.checks if check.found):
             found = _("Unless you give a command, labready tries this one, for at most {time} and with no network:")
             chosen += [label(found.format(time=duration_text(check.timeout_s))), Code(shlex.join(check.command))]
-        steps = [label(_("Steps"), wrap=False), self.steps]
+        steps = [label(_("Optimiser steps"), wrap=False), self.steps]
         adding = row(self.command, *steps, button(_("Add as a check"), self.add_typed))
         adding.setStretch(0, 1)
         super().__init__(label(_("What must pass"), "heading"), label(about, "muted"), *chosen, adding, self.outcome)

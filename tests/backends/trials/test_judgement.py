@@ -40,6 +40,7 @@ def test_a_crash_behind_a_script_that_goes_on_fails(lab, program, words):
         "PYTHONPATH=. python main.py; true",
         "python -I main.py; true",
         "(sleep 0.5; python main.py) > /dev/null 2>&1 &",
+        "sed -i s/0.2/3/ main.py; nohup python -m main > log.txt 2>&1 &",
     ],
 )
 @pytest.mark.parametrize("guard", ["overlay", "none"])
@@ -92,6 +93,20 @@ def test_a_script_that_starts_no_python_fails_and_a_plain_program_is_no_work(lab
     assert lab.run({"run.sh": "torchrun train.py\necho done"}, "sh", "run.sh", code=1).ids() == ["no-python-ran"]
     assert lab.run({}, "ls").json["proof"] == "imports"
     assert lab.run({}, "no-such-tool", code=1).ids() == ["command-not-found"]
+
+
+def test_a_program_may_kill_its_own_worker(lab):
+    starts = (
+        "import subprocess as s\nworker = s.Popen(['python', 'worker.py'], stdout=s.PIPE)\nworker.stdout.readline()"
+    )
+    lab.run(
+        {"main.py": f"{starts}\nworker.kill()\nworker.wait()", "worker.py": "import time\nprint()\ntime.sleep(300)"}
+    )
+
+
+def test_from_elsewhere_a_command_starts_where_its_script_is(lab):
+    write_files(lab.user.folder, {"mine.py": ""})
+    lab.run({}, "python", "mine.py")
 
 
 def test_a_hang_fails_at_the_limit(lab):

@@ -5,6 +5,7 @@ import faulthandler
 import os
 import signal
 import sys
+import time
 import traceback
 from contextlib import suppress
 from typing import Any, Callable
@@ -17,21 +18,16 @@ MOST_CHARACTERS = 20_000
 
 
 def _note_error(error: BaseException, is_fatal: bool) -> None:
-    frames = traceback.extract_tb(error.__traceback__)
     text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    in_users_code = any(is_users(frame.filename) for frame in frames)
-    lines = traceback.format_exception_only(type(error), error)
-    line = next(one for one in lines if not one.startswith(" ")).partition("\n")[
-        0
-    ]  # a SyntaxError starts with its place
-    note(
-        error={
-            "text": text[-MOST_CHARACTERS:],
-            "line": line[:300],
-            "in_users_code": in_users_code,
-            "is_fatal": is_fatal,
-        }
-    )
+    first_line = str(error).strip().partition("\n")[0]
+    facts = {
+        "text": text[-MOST_CHARACTERS:],
+        "line": f"{type(error).__name__}: {first_line[:300]}".rstrip(": "),
+        "at": time.time(),
+        "in_users_code": any(is_users(frame.filename) for frame in traceback.extract_tb(error.__traceback__)),
+        "is_fatal": is_fatal,
+    }
+    note(error=facts)
 
 
 def _watch_run(worker_class: Any, starter: str) -> None:

@@ -9,13 +9,14 @@ import errno
 import io
 import os
 import shutil
+import sys
 import threading
 from contextlib import contextmanager
 from typing import Any, Iterator
 
 from .hooks import after_import, wrap
 from .notes import SETTINGS
-from .reads import WRITING, is_writing
+from .reads import WRITING, is_users, is_writing
 
 UPPER: str = SETTINGS["upper"]
 LEFT_ALONE = [*SETTINGS["writable"], "/dev", "/proc", "/sys", "\\\\.\\"]
@@ -292,7 +293,26 @@ def _redirect_sqlite(sqlite3: Any) -> None:
         return original(redirected(database, "change") if is_a_path else database, *arguments, **options)
 
 
+def _redirect_windows() -> None:
+    """There, these do not go through the functions of `os`."""
+    for name in ("exists", "isdir", "isfile"):
+        _redirect(os.path, name, "read")
+    vars(sys.modules["_winapi"]).pop("CopyFile2", None)  # shutil then copies with `open`
+
+
+def _import_from_the_copy() -> None:
+    """An editable install names the real checkout, and compiled code may write beside a module's file."""
+    for at, entry in enumerate(sys.path):
+        upper = _upper_of(os.path.realpath(entry))
+        if _is_within(os.path.realpath(entry), SETTINGS["copied"][:1]) and os.path.isdir(upper) and is_users(entry):
+            sys.path[at] = upper
+
+
 def watch() -> None:
+    _import_from_the_copy()
+    if os.name == "nt":
+        __import__("_winapi")
+        _redirect_windows()
     _redirect_opening()
     _redirect_listings()
     _redirect_moves()

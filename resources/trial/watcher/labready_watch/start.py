@@ -20,7 +20,8 @@ def _command_line() -> "list[str]":
 def start() -> None:
     words = [word[:500] for word in _command_line()[:20]]
     facts = {"executable": sys.executable, "prefix": sys.prefix, "words": words, "folder": os.getcwd()}
-    note(started={**facts, "parent": os.getppid()})
+    note(started={**facts, "is_under_python": "LABREADY_WATCHED" in os.environ})
+    os.environ["LABREADY_WATCHED"] = "1"
     if SETTINGS["guard"] != "overlay":
         from . import redirect
 
