@@ -20,6 +20,10 @@ _WANTS_ARGUMENTS = re.compile(
     r"|^usage: |Missing (mandatory value|option|argument|required)|flag --\S+ must have a value|Flags parsing error"
     r"|received no value for the required argument|required (positional )?argument|^EOFError"
 )
+_ASKS_FOR_A_VALUE = re.compile(
+    r"(?i)\b(argument|option|flag)\b.{0,40}\b(missing|required)|(please|must|need to) (specify|provide|pass|set)\b"
+    r"|must be (specified|provided|given|set)\b"
+)
 _WANTS_A_GPU = re.compile(r"(?i)cuda|\bgpus?\b|nccl|nvidia")
 _WANTS_DATA = re.compile(
     r"(?i)exists\(|is_?(file|dir)\(|not (be )?found|no such"
@@ -105,11 +109,16 @@ def _wants_arguments(failure: Failure | None, last_words: str) -> bool:
         return True
     if failure.type == "KeyError":  # as for RANK, which a launcher sets
         return any("environ" in frame.code for frame in failure.frames[-2:])
+    if _raised_on_purpose(failure) and _ASKS_FOR_A_VALUE.search(failure.message):
+        return True
     return failure.type != "TypeError" and bool(_WANTS_ARGUMENTS.search(last_words))
 
 
 def _wants_a_gpu(failure: Failure | None, last_words: str) -> bool:
     """A name that a library lacks is no missing GPU, even in a line that speaks of one."""
+    last = failure.frames[-1] if failure and failure.frames else None
+    if last and last.package == "jax" and last.function == "backends":  # it was told to use a platform that is absent
+        return True
     is_a_mismatch = failure is not None and failure.type in ("AttributeError", "TypeError", "ImportError", *SLIPS)
     return not is_a_mismatch and bool(_WANTS_A_GPU.search(last_words))
 

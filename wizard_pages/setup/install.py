@@ -48,6 +48,8 @@ class InstallPage(JobPage):
             actions[_("Use the mirror {name}").format(name=remedy.mirror)] = partial(
                 self._install, mirror=remedy.mirror
             )
+        if remedy.device:
+            actions[_("Use the CPU instead")] = partial(self._install, device=remedy.device)
         return [row(*(button(text, action) for text, action in actions.items()), None)] if actions else []
 
     def feed(self, event: events.Event) -> None:

@@ -54,6 +54,7 @@ def test_what_only_the_user_can_give_is_a_start_and_is_named(user, paper):
         "import urllib.request\nurllib.request.urlopen('http://data.invalid/set.zip')": "needs-data",
         "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('data')\nparser.parse_args()": "needs-arguments",
         "import sys\nsys.argv[1]": "needs-arguments",
+        "raise ValueError('Please specify the run name.')": "needs-arguments",
         "input('Go on? ')": "needs-arguments",
         "has_cuda = False\nassert has_cuda": "needs-gpu",
         "raise MemoryError": "needs-memory",
