@@ -75,7 +75,8 @@ def other_hardware(record: Record | None, plan: Plan) -> list[Problem]:
         folder=f"{plan.choices.folder}-{host_name()}"
     )
     pending, current = record.pending, record.current
-    if pending and pending.device not in ("cpu", plan.device) and not plan.choices.confirmed:
+    waits = pending and pending.status != "failed" and not plan.choices.confirmed
+    if pending and waits and pending.device not in ("cpu", plan.device):
         summary = _("This folder holds an environment for the {device} that waits to be verified on its machine.")
         fix = _("Run `labready verify` or `labready repair` there, or add --yes to give that environment up.")
         return [Problem("other-hardware", summary.format(device=device_name(pending.device)), f"{fix} {own_folder}")]

@@ -34,7 +34,13 @@ _WANTS_THE_NETWORK = re.compile(
     r"Network is unreachable|OfflineModeIsEnabled|LocalEntryNotFound|ProxyError|[Oo]ffline mode|HF_HUB_OFFLINE"
     r"|Connection refused|couldn't connect to|api_key not configured|No API key"
 )
+_SPEAKS_OF_A_HOST = re.compile(r"(?i)download|connect|network|url|fetch|http|offline|reach|host|retriev|socket|login")
+_HAD_NO_ITEMS = re.compile(
+    r"list index out of range|samples=0|empty|at least one|by zero|^StopIteration|len\(.*\) ?>|No objects",
+    re.MULTILINE,
+)
 _NO_GPU = ("driver-not-loaded", "cpu-only-build", "cuda-library-missing")
+_LAST_LINES = 2
 
 
 def _need(id: str, summary: str, fix: str, evidence: str | None) -> Problem:
@@ -50,16 +56,35 @@ def _last_words(diagnosis: Diagnosis) -> str:
     """The error with the line that raised it or, where there is no traceback, the end of the output."""
     failure = diagnosis.failure
     if not (failure and failure.frames):
-        return "\n".join(diagnosis.tail)
+        return "\n".join(diagnosis.tail[-_LAST_LINES:])
     return "\n".join(
         f"{one.frames[-1].code if one.frames else ''}\n{one.type}: {one.message}" for one in failure.chain()
     )
 
 
+def _died_in_compiled_code(seen: Observation) -> bool:
+    return (seen.exit_code or 0) < 0 or "Fatal Python error" in seen.output
+
+
+def arguments_need(evidence: str | None) -> Problem:
+    summary = _("Its command needs arguments or input from you.")
+    return _need("needs-arguments", summary, _("Try your own command, or make it a check."), evidence)
+
+
+def only_its_usage(seen: Observation) -> Problem | None:
+    """For a command that labready chose, and that ended well."""
+    usage = re.search(r"(?im)^usage:.*", seen.output)
+    return arguments_need(usage[0]) if usage and not seen.trial.steps else None
+
+
 def download_need(seen: Observation, diagnosis: Diagnosis) -> Problem | None:
     """For a command that failed because it ran with no network."""
     cause = diagnosis.problems[0].id if diagnosis.problems else None
-    if cause == "network" or _WANTS_THE_NETWORK.search(_last_words(diagnosis)) or (seen.refused_host and not cause):
+    words = _last_words(diagnosis)
+    if _died_in_compiled_code(seen) or (diagnosis.failure and diagnosis.failure.type in SLIPS):
+        return None
+    was_refused = seen.refused_host and not cause and (_SPEAKS_OF_A_HOST.search(words) or _WANTS_DATA.search(words))
+    if cause == "network" or _WANTS_THE_NETWORK.search(words) or was_refused:
         summary = _("Its command needs a download or a login, and ran with no network.")
         return _need("needs-data", summary, _("Try your own command, or make it a check."), seen.refused_host or None)
     return None
@@ -82,13 +107,14 @@ def users_need(command: Command, seen: Observation, diagnosis: Diagnosis) -> Pro
         return _need("unproven", summary, _("Try your own command, or make it a check."), None)
     if seen.trial.ended != "crash" or (cause and cause.remedy) or diagnosis.suspects:
         return None
+    if _died_in_compiled_code(seen):
+        return None
     if cause and cause.id == "data-missing":
         return _need("needs-data", _("Its command needs data or weights."), f"{cause.fix} {give_a_command}", line)
     if need := download_need(seen, diagnosis):
         return need
-    if not cause and _wants_arguments(failure, words):
-        summary = _("Its command needs arguments or input from you.")
-        return _need("needs-arguments", summary, _("Try your own command, or make it a check."), line)
+    if not cause and _wants_arguments(diagnosis):
+        return arguments_need(line)
     is_deliberate = failure is None or not failure.frames or _raised_on_purpose(failure)
     lacks_a_gpu = cause.id in _NO_GPU if cause else _wants_a_gpu(failure, words)
     if command.device == "cpu" and lacks_a_gpu:
@@ -96,15 +122,20 @@ def users_need(command: Command, seen: Observation, diagnosis: Diagnosis) -> Pro
         return _need("needs-gpu", _("Its command needs a GPU."), fix, line)
     if cause:
         return None
-    if _WANTS_DATA.search(words) and (is_deliberate or (failure and failure.type.endswith(("OSError", "IOError")))):
+    is_about_files = is_deliberate or (failure and failure.type.endswith(("OSError", "IOError")))
+    found_no_files = seen.listed_in_vain and not seen.trial.steps and _HAD_NO_ITEMS.search(words)
+    if found_no_files or (is_about_files and _WANTS_DATA.search(words)):
         fix = _("Get them as the project's README says.")
         return _need("needs-data", _("Its command needs data or weights."), f"{fix} {give_a_command}", line)
     return None
 
 
-def _wants_arguments(failure: Failure | None, last_words: str) -> bool:
+def _wants_arguments(diagnosis: Diagnosis) -> bool:
+    failure, last_words = diagnosis.failure, _last_words(diagnosis)
     if failure is None or not failure.frames:
-        return bool(_WANTS_ARGUMENTS.search(last_words))
+        return bool(_WANTS_ARGUMENTS.search("\n".join(diagnosis.tail)))
+    if failure.type == "TypeError" and re.search(r"PathLike.*NoneType", failure.message):  # a path with no default
+        return True
     if failure.type in ("IndexError", "ValueError") and "argv" in last_words:
         return True
     if failure.type == "KeyError":  # as for RANK, which a launcher sets

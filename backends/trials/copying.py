@@ -61,6 +61,18 @@ class Copier:
                 else:
                     self._copy_file(entry, budget)
 
+    def copy_whole(self, real: Path) -> bool:
+        """Whether all of this file or folder is now in the workspace."""
+        left_out_before = len(self.left_out)
+        if real.is_dir():
+            self.copy(real, home_budget())
+            return len(self.left_out) == left_out_before
+        with suppress(OSError):
+            if real.is_file() and real.stat().st_size <= checkout_budget(is_guarded=False).file_bytes:
+                shutil.copy2(real, self.workspace.make_folder(real.parent))
+                return True
+        return False
+
     def link_entries(self, folder: Path) -> None:
         """Makes a path such as ../data lead where it really does."""
         with suppress(OSError), os.scandir(folder) as entries:

@@ -1,6 +1,7 @@
 """Finds, among a trial's processes, one that crashed and one that ran in another environment."""
 
 import os
+import re
 import shlex
 
 from backends.i18n import _
@@ -15,7 +16,15 @@ def is_a_helper(start: Start) -> bool:
     """A program that a library started for its own ends, or a tool of the system that is written in Python."""
     if start.target.startswith(_SYSTEM_TOOLS) or os.path.basename(start.target) in _SHELL_HELPERS:
         return True
-    return start.is_under_python and not start.runs_users_script
+    return start.is_under_python and not start.runs_users_code
+
+
+def _is_a_question(start: Start) -> bool:
+    """Its exit code is an answer, as that of `pip show apex`."""
+    if start.target == "-c":
+        return not start.runs_users_code
+    words = start.arguments if start.target == "-m" else [os.path.basename(start.target), *start.arguments]
+    return bool(re.match(r"pip[\d.]* (-\S+ )*(show|list|check|freeze)\b", " ".join(words)))
 
 
 def errors_that_count(notes: Notes, output: str) -> list[Error]:
@@ -43,7 +52,7 @@ def _bad_ending(process: WatchedProcess, output: str) -> str:
     # A program may kill its own workers when it is done with them.
     if process.exit is None and (not start.is_under_python or "Fatal Python error" in output):
         return _("`{command}` was killed, or crashed in compiled code.").format(command=_name_of(start))
-    if process.exit and start.target != "-c":
+    if process.exit and not _is_a_question(start):
         return _("`{command}` ended with exit code {code}.").format(command=_name_of(start), code=process.exit)
     return ""
 

@@ -4,16 +4,23 @@ They are kept by their real path, and only where the user has no such file. Noth
 """
 
 import os
+import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from backends.system.files import cache_folder
+from backends.trials.command import Command
+from backends.trials.observation import Observation
 from backends.trials.workspace import Workspace
 
 KEPT_DOWNLOADS = "labready-downloads"
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".npz", ".h5", ".keras", ".onnx", ".msgpack", ".gguf")
+_ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar")
+"""A program that finds its archive may take it for unpacked, and what it unpacked is discarded."""
+_DOWNLOADER = re.compile(rb"\b(wget|curl|aria2c|gsutil)\b")
+_UNKNOWN_LENGTH = -1
 _UNFINISHED = (".incomplete", ".partial", ".lock", ".tmp")
 _LARGE_BYTES = 1_000_000
 
@@ -35,31 +42,49 @@ def _is_of_a_hub(path: Path) -> bool:
     return (is_hugging_faces or folders[-2:] == ("hub", "checkpoints")) and not path.name.endswith(_UNFINISHED)
 
 
-def downloads_among(
-    written: list[Path], workspace: Workspace, variables: Mapping[str, str], response_bytes: set[int], is_whole: bool
-) -> Iterator[Path]:
-    """`response_bytes` are the lengths of what Python fetched. `is_whole` says that the command was not cut off."""
-    caches = _user_caches(variables)
-    for path in written:
+def _calls_a_downloader(command: Command, read: list[Path]) -> bool:
+    texts = [" ".join(command.words).encode("utf-8", "replace")]
+    for file in (*read, *(command.folder / word for word in command.words)):
+        if file.suffix in (".py", ".sh"):
+            with suppress(OSError):
+                texts.append(file.read_bytes())
+    return any(map(_DOWNLOADER.search, texts))
+
+
+def keep_among(
+    seen: Observation, workspace: Workspace, command: Command, response_bytes: set[int], read: list[Path]
+) -> set[Path]:
+    """Keeps the downloads among what it wrote. `response_bytes` are the lengths of what Python fetched."""
+    caches = _user_caches(command.variables)
+    was_cut_off = seen.trial.ended not in ("exit", "steps")
+
+    def is_a_download(path: Path) -> bool:
         upper = workspace.upper_of(path)
         if os.path.lexists(path) or not upper.is_file() or path.name.endswith(_UNFINISHED):
-            continue
+            return False
+        if _is_of_a_hub(path):
+            return True
         in_a_cache, size_bytes = any(map(path.is_relative_to, caches)), upper.stat().st_size
-        was_fetched = size_bytes in response_bytes and (in_a_cache or path.suffix in _WEIGHTS)
-        by_another_program = is_whole and in_a_cache and path.suffix in _WEIGHTS and size_bytes >= _LARGE_BYTES
-        if _is_of_a_hub(path) or was_fetched or by_another_program:
-            yield path
+        if size_bytes in response_bytes:
+            return path.suffix in _WEIGHTS or (in_a_cache and path.suffix not in _ARCHIVES)
+        if was_cut_off or not (in_a_cache and path.suffix in _WEIGHTS and size_bytes >= _LARGE_BYTES):
+            return False
+        return _UNKNOWN_LENGTH in response_bytes or _calls_a_downloader(command, read)
 
-
-def keep(downloads: list[Path], workspace: Workspace) -> None:
+    downloads = set(filter(is_a_download, seen.written))
     for path in downloads:
-        kept = _store().upper_of(path)
-        arriving = kept.with_name(f"{kept.name}.{os.getpid()}.tmp")
-        with suppress(OSError):
-            _store().upper.mkdir(mode=0o700, parents=True, exist_ok=True)
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(workspace.upper_of(path), arriving)
-            os.replace(arriving, kept)
+        _keep(path, workspace)
+    return downloads
+
+
+def _keep(path: Path, workspace: Workspace) -> None:
+    kept = _store().upper_of(path)
+    arriving = kept.with_name(f"{kept.name}.{os.getpid()}.tmp")
+    with suppress(OSError):
+        _store().upper.mkdir(mode=0o700, parents=True, exist_ok=True)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(workspace.upper_of(path), arriving)
+        os.replace(arriving, kept)
 
 
 def put_back(workspace: Workspace, may_link: bool) -> None:

@@ -1,9 +1,7 @@
 """Whether a trial passed, and what it proves. `try`, checks, `fix` and the search are all judged here."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec import structs
 
@@ -13,12 +11,13 @@ from backends.model.machine import Machine
 from backends.model.problem import Problem, Remedy
 from backends.model.report import CheckResult, device_name
 from backends.model.trial import Proof, progress_text
+from backends.trials import shell_errors
 from backends.trials.command import Command
 from backends.trials.observation import Observation
 
-_STARTS_PYTHON = re.compile(r"(?m)^[^#\n]*?(\b(python[\d.]*|torchrun|accelerate|deepspeed)|\.py)(\s|$)")
 _OUTPUT_LINES = 400
-_SCRIPT_BYTES = 100_000
+_LAST_CHARACTERS = 1500
+_REFUSED = re.compile(r"(?m)^.*(Permission denied|Read-only file system).*$")
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,14 @@ def wrong_device(device: str, found: list[str]) -> Problem:
     return Problem("wrong-device", summary, fix, remedy=Remedy(device="cpu"))
 
 
-def _should_start_python(command: Command) -> bool:
-    texts = [" ".join(command.words)]
-    for word in command.words[:3]:
-        with suppress(OSError, ValueError), open(Path(command.folder, word), "rb") as script:
-            texts.append(script.read(_SCRIPT_BYTES).decode("utf-8", "replace"))
-    return any(map(_STARTS_PYTHON.search, texts))
+def _guards_refusal(seen: Observation) -> Problem | None:
+    """In a copy, the guard refuses what a program other than Python writes elsewhere."""
+    refusal = _REFUSED.search(seen.output[-_LAST_CHARACTERS:])
+    if not refusal or seen.trial.guard in ("overlay", "none"):
+        return None
+    summary = _("It was refused a file, perhaps by the guard that keeps a trial from writing to your folders.")
+    fix = _("If it writes there, name that folder on the command line. Otherwise see to the file's permissions.")
+    return Problem("write-refused", summary, fix, refusal[0][:500])
 
 
 def _at_the_limit(command: Command, seen: Observation) -> Judgement:
@@ -76,15 +77,20 @@ def _failure(command: Command, seen: Observation, machine: Machine | None) -> Ju
         summary = _("The command ran {python}, which is not this environment's Python.")
         fix = _("Take out of its script the line that activates another environment or names that Python.")
         return _failed("other-python", summary.format(python=seen.other_python), fix)
+    if seen.crash and (refusal := _guards_refusal(seen)):
+        return Judgement(seen.crash, refusal)
     if seen.crash:
         return Judgement(seen.crash, explain_failure(seen.crash, seen.output, machine, "check-failed")[0])
     if seen.trial.ended == "limit" and not (seen.limit == "time" and seen.is_stepping):
         return _at_the_limit(command, seen)
-    if not seen.ran_python and _should_start_python(command):
+    if not seen.ran_python and shell_errors.should_start_python(command):
         summary = _("The command ended without starting this environment's Python.")
         return _failed(
             "no-python-ran", summary, _("See its output. It may have skipped its work, or lacked a program.")
         )
+    if complaint := shell_errors.unstarted_work(command, seen.output, bool(seen.trial.steps)):
+        summary = _("Its script could not start a line: {error}").format(error=complaint)
+        return Judgement(summary, explain_failure(summary, complaint, machine, "check-failed")[0])
     if seen.trial.devices and not used_device(command, seen):
         problem = wrong_device(command.device, seen.trial.devices)
         return Judgement(problem.summary, problem)

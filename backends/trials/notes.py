@@ -30,10 +30,18 @@ class Start(msgspec.Struct):
         return "-c"  # it reads its program from standard input
 
     @property
-    def runs_users_script(self) -> bool:
+    def arguments(self) -> list[str]:
+        """What follows the target: for -c and -m the program or the module comes first."""
+        return self.words[self.words.index(self.target) + 1 :] if self.target in self.words else []
+
+    @property
+    def runs_users_code(self) -> bool:
+        if self.target in ("-c", "-m"):
+            program = next(iter(self.arguments), "")
+            names = re.findall(r"\b(?:import|from) (\w+)", program) if self.target == "-c" else program.split(".")[:1]
+            return any(os.path.exists(Path(self.folder, name + end)) for name in names if name for end in ("", ".py"))
         script = Path(self.folder, self.target)
-        is_installed = script.is_relative_to(self.prefix) or {"site-packages", "dist-packages"} & set(script.parts)
-        return self.target not in ("-c", "-m") and not is_installed
+        return not (script.is_relative_to(self.prefix) or {"site-packages", "dist-packages"} & set(script.parts))
 
 
 class Error(msgspec.Struct):
@@ -57,10 +65,12 @@ class _Note(msgspec.Struct):
     at: float = 0
     reached_steps: bool = False
     device: str = ""
+    touched: str = ""
     held_on: str = ""
     device_bytes: int = 0
     host_bytes: int = 0
     read: str = ""
+    listed_in_vain: bool = False
     download_bytes: int = 0
     refused_host: str = ""
     command_exit: int | None = None
@@ -89,8 +99,10 @@ class Notes:
     read: set[str] = field(default_factory=set)
     response_bytes: set[int] = field(default_factory=set)
     refused_host: str = ""
+    listed_in_vain: bool = False
     host_bytes: int = 0
     _computed_on: set[str] = field(default_factory=set)
+    _touched: set[str] = field(default_factory=set)
     _device_bytes: dict[str, int] = field(default_factory=dict)
     _offsets: dict[str, int] = field(default_factory=dict)
 
@@ -100,10 +112,16 @@ class Notes:
 
     @property
     def devices(self) -> list[str]:
-        """Where optimisers stepped, memory that lies on a card is no sign that the card did the work."""
-        holding = set() if self.steps and self._computed_on else set(self._device_bytes)
+        """Where optimisers stepped, a tensor or memory that lies on a card is no sign that the card did the work."""
+        holding = set() if self.steps and self._computed_on else {*self._touched, *self._device_bytes}
         devices = self._computed_on | holding
         return sorted(devices - {"cpu"} or devices)
+
+    @property
+    def scripts(self) -> set[str]:
+        """Python reads its own script unseen."""
+        starts = [one.start for one in self.processes.values() if one.start and one.start.runs_users_code]
+        return {os.path.join(start.folder, start.target) for start in starts if start.target not in ("-c", "-m")}
 
     @property
     def peak_memory_mib(self) -> int:
@@ -140,6 +158,8 @@ class Notes:
             self.step_times.append(note.at)
         if note.device:
             self._computed_on.add(note.device)
+        if note.touched:
+            self._touched.add(note.touched)
         if note.held_on:
             self._device_bytes[note.held_on] = max(self._device_bytes.get(note.held_on, 0), note.device_bytes)
         if note.read:
@@ -149,6 +169,7 @@ class Notes:
         if note.command_exit is not None:
             self.command_exit = note.command_exit
         self.host_bytes = max(self.host_bytes, note.host_bytes)
+        self.listed_in_vain |= note.listed_in_vain
         self.reached_steps |= note.reached_steps
         self.refused_host = note.refused_host or self.refused_host
         self.guard_failed = note.guard_failed or self.guard_failed

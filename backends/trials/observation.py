@@ -7,6 +7,8 @@ from typing import Literal
 from backends.model.trial import Trial
 
 Limit = Literal["time", "memory", "disk"]
+MOST_FILES_TOLD = 2000
+"""Of the files that a process reads beyond these, the watcher tells only the folders."""
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Observation:
     other_python: str = ""
     """Another environment's, if one ran the command's code."""
     refused_host: str = ""
+    listed_in_vain: bool = False
+    """Whether the user's code looked for files, and found none or no such folder."""
     read: list[Path] = field(default_factory=list)
     """The user's files and folders that it read and did not write."""
     named: list[Path] = field(default_factory=list)

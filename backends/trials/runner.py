@@ -14,6 +14,7 @@ from backends.i18n import _
 from backends.model.events import Note, Sink
 from backends.model.problem import Failed, Problem
 from backends.model.trial import Ending, Guard, Trial
+from backends.projects.tracked import SETTINGS
 from backends.system import process
 from backends.system.files import cache_folder
 from backends.system.secrets import redact
@@ -25,6 +26,7 @@ from backends.trials.watching import Watch
 from backends.trials.workspace import Workspace, workspace_in
 
 _MOST_LISTED = 200
+_MOST_SETTINGS_BYTES = 100_000
 _BEYOND_AN_OVERLAY = (errno.EROFS, errno.EOVERFLOW, errno.EXDEV)
 """A write beside a mount point, one below another owner's folder, and the renaming of a folder."""
 
@@ -121,6 +123,7 @@ def _observation(watch: Watch, guard: Guard) -> Observation:
         ran_python=any(one.start and crashes.is_in(one.start, prefix) for one in notes.processes.values()),
         other_python=watch.workspace.with_real_paths(crashes.other_python(notes, watch.samples, prefix)),
         refused_host=notes.refused_host,
+        listed_in_vain=notes.listed_in_vain,
     )
 
 
@@ -130,15 +133,15 @@ def _collect_files(watch: Watch, seen: Observation) -> None:
     everything = workspace.written()
     _keep_bytecode([path for path in everything if path.suffix == ".pyc"], command, workspace)
     seen.written = [path for path in everything if "__pycache__" not in path.parts]
-    is_whole = seen.trial.ended in ("exit", "steps")
-    fetched = downloads.downloads_among(
-        seen.written, workspace, command.variables, watch.notes.response_bytes, is_whole
-    )
-    downloads.keep(list(fetched), workspace)
-    inside = [path.relative_to(checkout).as_posix() for path in seen.written if path.is_relative_to(checkout)]
-    outside = [str(path) for path in seen.written if not path.is_relative_to(checkout)]
+    read = [Path(workspace.with_real_paths(path)) for path in watch.notes.read | watch.samples.open_files]
+    read += [Path(workspace.with_real_paths(script)) for script in watch.notes.scripts]
+    kept = downloads.keep_among(seen, workspace, command, watch.notes.response_bytes, read)
+    discarded = [path for path in seen.written if path not in kept]
+    inside = [path.relative_to(checkout).as_posix() for path in discarded if path.is_relative_to(checkout)]
+    outside = [str(path) for path in discarded if not path.is_relative_to(checkout)]
     seen.trial.wrote = [name.encode("utf-8", "replace").decode() for name in (inside + outside)[:_MOST_LISTED]]
 
+    seen.written = [path for path in seen.written if not _is_a_setting_saved_back(path, workspace)]
     outputs = {place for path in seen.written for place in (path, *path.parents)}
 
     def inputs(paths: Iterable[Path]) -> list[Path]:
@@ -147,7 +150,16 @@ def _collect_files(watch: Watch, seen: Observation) -> None:
 
     parts = [part for word in command.words for part in (word, word.partition("=")[2]) if part]
     seen.named = inputs(command.folder / part for part in parts)
-    seen.read = inputs(Path(workspace.with_real_paths(path)) for path in watch.notes.read | watch.samples.open_files)
+    seen.read = inputs(read)
+
+
+def _is_a_setting_saved_back(path: Path, workspace: Workspace) -> bool:
+    """One that was written as it was, apart from its layout, is no output."""
+    with suppress(OSError):
+        if path.name.endswith(SETTINGS) and path.stat().st_size < _MOST_SETTINGS_BYTES:
+            before, after = (b"".join(file.read_bytes().split()) for file in (path, workspace.upper_of(path)))
+            return before == after
+    return False
 
 
 def _keep_bytecode(files: list[Path], command: Command, workspace: Workspace) -> None:

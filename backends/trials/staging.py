@@ -109,7 +109,7 @@ def _in_the_copy(word: str, command: Command, copier: Copier) -> str:
             copier.copy(existing if existing.is_dir() else existing.parent, home_budget())
         elif not is_copied and not path.exists():
             copier.workspace.make_folder(nearest_existing(path))
-        elif not is_copied:
+        elif not is_copied and not copier.copy_whole(path):
             continue
         upper = str(copier.workspace.upper_of(path)) + os.sep * text.endswith(os.sep)
         word = re.sub(rf"(?<![\w/.-]){re.escape(text)}(?![\w/.-])", upper.replace("\\", "\\\\"), word)

@@ -15,7 +15,7 @@ from backends.projects.tracked import CODE
 from backends.trials import blame, courtesy
 from backends.trials.command import Command, checkout_around
 from backends.trials.judgement import check_result, wrong_device
-from backends.trials.observation import Observation
+from backends.trials.observation import MOST_FILES_TOLD, Observation
 from backends.trials.runner import run_trial
 from backends.verify import stamps
 from backends.verify.inputs import users_files
@@ -60,7 +60,7 @@ async def _observe(subject: Subject, check: Check, command: Command, sink: Sink)
     named = users_files(seen.named, tops)
     subject.rests_on = dict.fromkeys(map(stamps.key_of, named), stamps.EXISTS) | subject.rests_on
     read = users_files(seen.read, tops) + [path for path in named if path.name.endswith(CODE)]
-    for key, stamp in stamps.stamps_of(read, started_ns).items():
+    for key, stamp in stamps.stamps_of(read, started_ns, counts_entries=len(seen.read) > MOST_FILES_TOLD).items():
         if subject.rests_on.get(key, stamps.EXISTS) == stamps.EXISTS:
             subject.rests_on[key] = stamp
     subject.outputs.update(seen.written)
@@ -102,6 +102,8 @@ async def _run_found(subject: Subject, task: Task, sink: Sink) -> CheckResult:
         diagnosis = diagnose([seen.output], subject.machine)
         if need := _lacking_package(subject, seen) or blame.users_need(command, seen, diagnosis):
             return _stopped_for(need, result)
+    elif result.status == "passed" and (need := blame.only_its_usage(seen)):
+        return _stopped_for(need, result)
     elif result.trial and result.trial.proof != "work":
         summary = _("Its command ended without doing any work on the device.")
         return _stopped_for(Problem("unproven", summary, _("Try your own command, or make it a check.")), result)

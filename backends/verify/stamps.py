@@ -10,12 +10,14 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 Stamps = dict[str, str]
-"""By percent-encoded path: size, time and hash with colons between them, or one of the two words below."""
+"""By percent-encoded path: size, time and hash with colons between them, or it starts with one of the words below."""
 
 EXISTS = "exists"
 """For a folder, and for a file of which it is not known whether it was read."""
 CHANGING = "changing"
 """For a file that changed while a trial was reading it."""
+ENTRIES = "entries"
+"""For a folder of a large dataset, with its time and the number of its entries, which may grow."""
 _HASHED_BYTES = 1_000_000
 
 
@@ -32,12 +34,14 @@ def _hash_of(path: Path | str, size_bytes: int) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:20] if size_bytes < _HASHED_BYTES else ""
 
 
-def stamps_of(paths: Iterable[Path], read_since_ns: int | None = None) -> Stamps:
+def stamps_of(paths: Iterable[Path], read_since_ns: int | None = None, counts_entries: bool = False) -> Stamps:
     stamps = {}
     for path in paths:
         with suppress(OSError):
             status = path.stat()
-            if not stat.S_ISREG(status.st_mode):
+            if counts_entries and stat.S_ISDIR(status.st_mode):
+                stamps[key_of(path)] = f"{ENTRIES}:{status.st_mtime_ns}:{len(os.listdir(path))}"
+            elif not stat.S_ISREG(status.st_mode):
                 stamps[key_of(path)] = EXISTS
             elif read_since_ns and read_since_ns < status.st_ctime_ns <= time.time_ns():
                 stamps[key_of(path)] = CHANGING
@@ -51,6 +55,9 @@ def _is_unchanged(path: str, stamp: str) -> bool:
         status = os.stat(path)
         if stamp in (EXISTS, CHANGING):
             return stamp == EXISTS
+        if stamp.startswith(ENTRIES):
+            modified_ns, count = stamp.split(":")[1:]
+            return str(status.st_mtime_ns) == modified_ns or len(os.listdir(path)) >= int(count)
         size, modified_ns, digest = stamp.split(":")
         if str(status.st_size) != size:
             return False

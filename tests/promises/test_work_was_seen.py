@@ -114,6 +114,26 @@ def test_a_deleted_dataset_outside_the_checkout_is_not_ready(user, paper, check)
     user.auto(code=1)
 
 
+def test_a_part_of_a_large_dataset_that_is_deleted_makes_it_stale(user, paper):
+    data = write_files(user.place / "set", {f"{number:04}.txt": "" for number in range(2100)})
+    paper({"train.py": f"for number in range(2100):\n    open(f'{data}/{{number:04}}.txt').close()"})
+    user.auto("--check", "python train.py")
+    write_files(data, {"cache.idx": ""})
+    user.on_folder("status")
+    for name in ("2098.txt", "2099.txt"):
+        (data / name).unlink()
+    assert user.on_folder("status", code=6).ids("drift") == ["data-changed"]
+
+
+@pytest.mark.parametrize("name", ["config.json", "mine.py"])
+def test_a_setting_that_is_saved_back_and_an_untracked_script_count(user, paper, name):
+    top = paper({"config.json": "{}", "run.sh": "python mine.py"})
+    write_files(top, {"mine.py": "text = open('config.json').read()\nopen('config.json', 'w').write(text)"})
+    user.auto("--check", "sh run.sh")
+    write_files(top, {name: "broken ("})
+    assert user.on_folder("status", code=6).ids("drift") == ["code-changed"]
+
+
 def test_a_trainings_outputs_leave_it_ready(user, paper):
     program = """
 import json, os, shutil

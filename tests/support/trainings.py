@@ -123,6 +123,8 @@ def assert_devices_are_judged(user):
         outcome = tried(user, TORCH, used, code=code)
         assert (outcome.seen, outcome.ids()) == (("steps", 4, [used]), ["wrong-device"] * code)
     record.write_text(text, encoding="utf-8")
+    stray = f"import torch\nprint(torch.ones(1, device='meta'))\n{TORCH}"
+    assert tried(user, stray, "cpu").seen == ("steps", 4, ["cpu"])
 
 
 def assert_jax_is_watched(user):

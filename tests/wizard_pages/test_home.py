@@ -53,6 +53,7 @@ def test_add_drift_update_roll_back_and_remove_a_package(drive, user):
 def test_verify_repair_the_service_the_data_and_removal(drive, user, index):
     async def scenario(window):
         await open_project(window, "toy · Ready, with data missing")
+        (user.site / "toy/rarely_used.py").unlink()
         window.click("Verify")
         await window.sees("Failed: this set-up is not proven.")
         window.click("Repair")
@@ -82,7 +83,6 @@ def test_verify_repair_the_service_the_data_and_removal(drive, user, index):
         f'{user.recipe.read_text()}[[data]]\nid = "set"\ntitle = "Set"\npath = "set.h5"\nurl = "{index.url}/set.h5"'
     )
     user.auto()
-    (user.site / "toy/rarely_used.py").unlink()
     drive(scenario, at_home=True)
     assert [path.name for path in user.folder.iterdir()] == ["data"]
 
@@ -109,7 +109,7 @@ def test_another_environment_is_found_and_adopted_and_the_wizard_leads_back(driv
 
 def test_something_broke_names_the_cause_tries_the_fix_and_keeps_it(drive, user, index):
     async def scenario(window):
-        await open_project(window, "toy · Out of date: the code has changed")
+        await open_project(window, "toy · Ready")
         window.click("Something broke…")
         window.page.text.setPlainText(error)
         window.click("Diagnose")

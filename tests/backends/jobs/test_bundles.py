@@ -266,11 +266,11 @@ def test_a_derived_project_keeps_its_amendments_its_versions_and_its_checks(user
 
 
 @pytest.mark.parametrize("own_recipe", [{}, {"labready.toml": f'name = "paper"\npython = ["{PYTHON}"]'}])
-def test_a_repository_that_was_never_set_up_is_packed_and_its_unproven_work_is_named(user, offline, own_recipe):
+def test_a_repository_that_was_never_set_up_is_packed_and_its_work_is_run_or_named(user, offline, own_recipe):
     files = {".python-version": PYTHON, "requirements.txt": "toy", "train.py": "import toy"}
     top = repository(user.place / "paper", files | own_recipe)
     pack(user, project=top.as_uri())
-    assert install(offline).ids("missing") == ["unproven"]
+    assert install(offline).ids("missing") == (["unproven"] if own_recipe else [])
     pack(user, "--check", "python train.py", project=top)
     assert install(offline).check("command-1")["status"] == "passed"
 

@@ -53,6 +53,9 @@ def test_what_only_the_user_can_give_is_a_start_and_is_named(user, paper):
         "import os\nassert os.path.exists('weights.pt'), 'get it first'": "needs-data",
         "import urllib.request\nurllib.request.urlopen('http://data.invalid/set.zip')": "needs-data",
         "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('data')\nparser.parse_args()": "needs-arguments",
+        "import glob\nglob.glob('data/*.png')[0]": "needs-data",
+        "import os\nos.path.join(None, 'train')": "needs-arguments",
+        "print('Usage: train.py DATA')": "needs-arguments",
         "import sys\nsys.argv[1]": "needs-arguments",
         "raise ValueError('Please specify the run name.')": "needs-arguments",
         "input('Go on? ')": "needs-arguments",
@@ -63,6 +66,20 @@ def test_what_only_the_user_can_give_is_a_start_and_is_named(user, paper):
         outcome = user.auto()
         assert (outcome.json["proof"], outcome.ids("missing")) == ("start", [need]), program
         assert "Trying again" not in outcome.err and user.on_folder("status").json["proof"] == "start"
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import socket\ntry:\n    socket.getaddrinfo('updates.invalid', 443)\nexcept OSError:\n    pass\nmodle",
+        "import socket\ntry:\n    socket.getaddrinfo('updates.invalid', 443)\nexcept OSError:\n    pass\n[].fit",
+        "import ctypes\nprint('Files already downloaded. No cuda.')\nctypes.string_at(0)",
+        "print('Files already downloaded. No cuda.', 'one', 'two', sep='\\n')\nraise SystemExit(3)",
+    ],
+)
+def test_a_crash_is_no_need_of_the_users_whatever_came_before_it(user, paper, program):
+    paper({"train.py": program})
+    assert user.auto(code=1).json["proof"] is None
 
 
 def test_the_found_command_cannot_reach_even_a_server_of_this_machine(user, paper, index):

@@ -24,6 +24,9 @@ GOES_ON = {"run.sh": "python main.py\necho done\n"}
         ("import threading; threading.Thread(target=lambda: 1 / 0).start()", "ZeroDivisionError"),
         ("import multiprocessing; multiprocessing.Process(target=lambda: 1 / 0).start()", "ZeroDivisionError"),
         ("import os, sys\nif not sys.argv[1:]: os.system('python main.py child')\nelse: 1 / 0", "ZeroDivisionError"),
+        ("import multiprocessing as m, sys; m.Process(target=lambda: sys.exit('fatal')).start()", "SystemExit: fatal"),
+        ("import os, sys\nif not sys.argv[1:]: os.system('python -m main child')\nelse: sys.exit(6)", "exit code 6"),
+        ("import os\nif __name__ == 'main': exit(7)\nos.system('python -c \"import main\"')", "exit code 7"),
         ("def broken(:", "SyntaxError"),
     ],
 )
@@ -58,6 +61,8 @@ def test_a_script_cannot_hide_a_crash(lab, script, guard):
         "python -c 'raise SystemExit(1)' && echo never; python main.py",
         "python -m http.server --bind 127.0.0.1 0 & python main.py; sleep 0.5; kill $!",
         "python -m http.server --bind 127.0.0.1 0 & python main.py",
+        "python -m pip show apex 2>/dev/null || echo without apex; python main.py",
+        "conda activate paper\nsource ~/no.sh\npython main.py",
     ],
 )
 def test_a_question_and_a_helper_that_is_stopped_are_no_crash(lab, script):
@@ -93,6 +98,13 @@ def test_a_script_that_starts_no_python_fails_and_a_plain_program_is_no_work(lab
     assert lab.run({"run.sh": "torchrun train.py\necho done"}, "sh", "run.sh", code=1).ids() == ["no-python-ran"]
     assert lab.run({}, "ls").json["proof"] == "imports"
     assert lab.run({}, "no-such-tool", code=1).ids() == ["command-not-found"]
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("line", ["accelerate launch main.py", "paper-train", "python main.py \\\n  > no/such.log"])
+def test_work_that_the_shell_could_not_start_fails(lab, shell, line):
+    outcome = lab.run({"run.sh": f"python main.py\n{line}\necho done", "main.py": ""}, shell, "run.sh", code=1)
+    assert "could not start a line: run.sh" in outcome.check("command")["detail"]
 
 
 def test_a_program_may_kill_its_own_worker(lab):

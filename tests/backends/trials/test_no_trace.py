@@ -31,6 +31,10 @@ for folder in (pathlib.Path("runs"), home / "runs", elsewhere / "runs"):
     assert sorted(path.name for path in folder.glob("*.ckpt")) == ["best.ckpt", "last.ckpt"]
     sqlite3.connect(folder / "runs.db").execute("create table runs (id)")
     os.chmod(folder / "log.csv", 0o600)
+    os.link(folder / "log.csv", folder / "new" / "hard")
+    os.symlink("hard", folder / "new" / "soft")
+    shutil.copytree(folder / "new", folder / "copy", symlinks=True)
+    assert (folder / "copy" / "soft").read_text() == "1,2"
 with tempfile.TemporaryDirectory() as place:
     open(os.path.join(place, "a"), "w").close()
 """
@@ -53,13 +57,25 @@ def test_writes_anywhere_succeed_are_listed_and_reach_no_file(lab, tmp_path, gua
         assert state_of(lab.code, home / "runs", elsewhere) == before
 
 
-@pytest.mark.parametrize("guard", GUARDED)
+@pytest.mark.parametrize("guard", EVERY)
 def test_a_shell_writes_to_its_home_and_to_a_folder_that_it_is_given(lab, tmp_path, guard):
     home, elsewhere = write_files(lab.user.home, RESULTS), write_files(tmp_path / "disk", RESULTS)
     script = 'set -e\nfor to in ~/runs "$1/runs" ~/.cache/tool; do mkdir -p "$to"; echo new > "$to/last.ckpt"; done\n'
     before = state_of(home / "runs", elsewhere)
     lab.behind(guard).run({"save.sh": script}, "sh", "save.sh", elsewhere)
     assert state_of(home / "runs", elsewhere) == before and not (home / ".cache/tool").exists()
+
+
+@pytest.mark.parametrize("guard", EVERY)
+def test_a_shell_writes_to_a_file_that_it_is_given(lab, tmp_path, guard):
+    log = write_files(tmp_path / "disk", RESULTS) / "runs/log.csv"
+    assert lab.behind(guard).run({}, "sh", "-c", f"echo new > {log}").trial["wrote"] == [str(log)]
+    assert log.read_text() == "1"
+
+
+def test_a_write_that_the_guard_refuses_is_not_blamed_on_the_code(lab, tmp_path):
+    program = f"import subprocess\nsubprocess.run(['mkdir', '{tmp_path}/out'], check=True)"
+    assert lab.behind("landlock").run({"main.py": program}, code=1).ids() == ["write-refused"]
 
 
 @pytest.mark.parametrize("guard", GUARDED)
@@ -107,6 +123,19 @@ open(marker, "w")
         lab.behind(guard).run({"main.py": program})
     assert len(server.downloads("net.pth")) == 1 and not (lab.user.home / ".cache" / guard).exists()
     assert lab.user.run("cache", "clear", "--yes", "--json").json["freed_bytes"] >= 1_200_000
+
+
+def test_neither_an_archive_nor_what_it_computed_is_kept(lab, serve):
+    server = serve()
+    server.files["/set.tar.gz"] = b"packed"
+    program = f"""
+import os, urllib.request
+os.makedirs(os.path.expanduser("~/.cache/paper"))
+urllib.request.urlretrieve("{server.url}/set.tar.gz", os.path.expanduser("~/.cache/paper/set.tar.gz"))
+open(os.path.expanduser("~/.cache/paper/features.npz"), "w").write("f" * 2_000_000)
+"""
+    for _again in range(2):
+        assert len(lab.run({"main.py": program}).trial["wrote"]) == 2
 
 
 def test_a_renamed_folder_passes_although_an_overlay_refuses_it(lab):

@@ -30,6 +30,11 @@ def _note_error(error: BaseException, is_fatal: bool) -> None:
     note(error=facts)
 
 
+def _is_a_failure(code: Any) -> bool:
+    """A worker that is told to stop may exit from its signal handler, with 128 and the signal's number."""
+    return isinstance(code, str) or (isinstance(code, int) and 0 < code < 128)
+
+
 def _watch_run(worker_class: Any, starter: str) -> None:
     """A thread or a multiprocessing worker prints its error itself, and calls no hook."""
 
@@ -42,6 +47,10 @@ def _watch_run(worker_class: Any, starter: str) -> None:
                 return run()
             except Exception as error:
                 _note_error(error, is_fatal=False)
+                raise
+            except SystemExit as error:
+                if hasattr(worker, "exitcode") and _is_a_failure(error.code):
+                    _note_error(error, is_fatal=False)
                 raise
 
         worker.__dict__["run"] = watched_run

@@ -1,6 +1,7 @@
 """The two ways in which the watcher gets between a program and its libraries."""
 
 import functools
+import os
 import sys
 from contextlib import suppress
 from typing import Any, Callable
@@ -66,6 +67,10 @@ def wrap(owner: Any, name: str) -> Callable[[Any], Any]:
 
         is_built_in = isinstance(original, (type(len), _BuiltIn))
         setattr(owner, name, _BuiltIn(wrapped, original) if is_built_in else wrapped)
+        if owner is os:  # shutil asks these what a function can do
+            for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+                if original in able:
+                    able.add(getattr(os, name))
         return wrapper
 
     return install

@@ -14,8 +14,9 @@ def _note_responses(client: Any) -> None:
     @wrap(client.HTTPResponse, "begin")
     def begin(original: Any, response: Any) -> None:
         original(response)
-        if response.status == 200 and response.length:
-            note(download_bytes=response.length)
+        if response.status == 200:
+            is_streamed = response.length is None or response.getheader("Content-Encoding")
+            note(download_bytes=-1 if is_streamed else response.length)
 
 
 def _refuse_other_hosts(socket: Any) -> None:

@@ -5,7 +5,6 @@ Each real path has an upper path in the scratch folder. Writes go there, and rea
 """
 
 import builtins
-import errno
 import io
 import os
 import shutil
@@ -265,11 +264,12 @@ def _redirect_moves() -> None:
 
     @wrap(os, "symlink")
     def make_link(original: Any, src: Any, dst: Any, *arguments: Any, **options: Any) -> None:
-        original(src, redirected(dst, "replace", follows=False), *arguments, **options)
+        original(src, redirected(dst, "change", follows=False), *arguments, **options)
 
     @wrap(os, "link")
-    def refuse_hard_link(_original: Any, *_arguments: Any, **_options: Any) -> None:
-        raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))  # a write to it would change the original
+    def make_hard_link(original: Any, src: Any, dst: Any, **options: Any) -> None:
+        copy = redirected(src, "change")  # a write to a link of the original would change that
+        original(copy, redirected(dst, "change", follows=False), **options)
 
 
 def _redirect_torch(torch: Any) -> None:
@@ -316,11 +316,11 @@ def watch() -> None:
     _redirect_opening()
     _redirect_listings()
     _redirect_moves()
-    for name in ("stat", "access", "chdir"):
+    for name in filter(vars(os).get, ("stat", "access", "chdir", "listxattr", "getxattr")):
         _redirect(os, name, "read")
     for name in ("lstat", "readlink"):
         _redirect(os, name, "read", follows=False)
-    for name in ("chmod", "utime", "truncate"):
+    for name in filter(vars(os).get, ("chmod", "chown", "utime", "truncate", "setxattr", "removexattr")):
         _redirect(os, name, "change")
     for name in ("remove", "unlink", "rmdir"):
         _redirect(os, name, "remove", follows=False)

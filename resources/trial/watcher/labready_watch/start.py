@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import suppress
 
-from . import endings, jax_watch, network, tensorflow_watch, torch_watch
+from . import endings, jax_watch, listings, network, tensorflow_watch, torch_watch
 from .notes import SETTINGS, note
 from .work import work
 
@@ -27,6 +27,7 @@ def start() -> None:
 
         redirect.watch()
     work.reads.watch()
+    listings.watch()
     endings.watch(work.note_progress)
     network.watch()
     for framework in (torch_watch, jax_watch, tensorflow_watch):

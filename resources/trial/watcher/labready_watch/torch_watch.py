@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from typing import Any
+from typing import Any, Callable
 
 from .hooks import after_import, wrap
 from .notes import note
@@ -15,11 +15,11 @@ RESULT_METHODS = ("item", "tolist", "numpy", "backward", "__float__", "__repr__"
 MOST_LOOKS = 500
 
 
-def _note_device(torch: Any, tensor: Any) -> None:
+def _device_of(torch: Any, tensor: Any) -> str:
     kind, index = tensor.device.type, tensor.device.index
     if kind == "cuda" and getattr(torch.version, "hip", None):
         kind = "rocm"
-    work.computed_on(kind if kind in ("cpu", "meta") else f"{kind}:{index or 0}")
+    return str(kind) if kind in ("cpu", "meta") else f"{kind}:{index or 0}"
 
 
 def _is_importing_a_library() -> bool:
@@ -56,11 +56,11 @@ class FirstCalls:
             else:
                 setattr(owner, name, before)
 
-    def _look(self, value: Any) -> None:
+    def _look(self, value: Any, tell: Callable[[str], None]) -> None:
         if not self.replaced or _is_importing_a_library():
             return
         if type(value) in (self.torch.Tensor, self.torch.nn.Parameter):  # and no tracer's stand-in
-            _note_device(self.torch, value)
+            tell(_device_of(self.torch, value))
         self.looks += 1
         if self.looks > MOST_LOOKS:
             self.stop()
@@ -68,12 +68,12 @@ class FirstCalls:
     def _call_module(*arguments: Any, **options: Any) -> Any:
         self, original, *rest = arguments  # a module's own arguments may have any name
         result = original(*rest, **options)
-        self._look(result[0] if type(result) is tuple and result else result)
+        self._look(result[0] if type(result) is tuple and result else result, work.computed_on)
         return result
 
     def _call_method(self, original: Any, tensor: Any, *arguments: Any, **options: Any) -> Any:
         result = original(tensor, *arguments, **options)
-        self._look(tensor)
+        self._look(tensor, work.touched)
         return result
 
 
@@ -113,7 +113,7 @@ class Steps:
         for group in getattr(optimiser, "param_groups", []):
             for parameter in group["params"]:
                 if parameter.grad is not None:
-                    _note_device(self.torch, parameter)
+                    work.computed_on(_device_of(self.torch, parameter))
 
 
 def _accelerators_in_use(torch: Any) -> "list[tuple[str, Any]]":

@@ -21,6 +21,7 @@ class Work:
         self.before_stopping: list[Callable[[], None]] = []
         self._limit = SETTINGS["steps"] or float("inf")
         self.devices: set[str] = set()
+        self._computed_on: set[str] = set()
         self.start_counting()
 
     def start_counting(self) -> None:
@@ -29,9 +30,16 @@ class Work:
         self._next_note = 0.0
 
     def computed_on(self, device: str) -> None:
-        if device not in self.devices:
+        if device not in self._computed_on:
+            self._computed_on.add(device)
             self.devices.add(device)
             note(device=device)
+
+    def touched(self, device: str) -> None:
+        """For a result that is no model's, which a training on another device may print too."""
+        if device not in self.devices:
+            self.devices.add(device)
+            note(touched=device)
 
     def step(self) -> None:
         self.steps += 1
