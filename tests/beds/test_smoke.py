@@ -123,6 +123,26 @@ def test_set_up_rerun_rollback_and_remove(guests, index, bed):
     assert [path.name for path in (guest.place / folder).iterdir()] == ["thesis.tex"]
 
 
+@pytest.mark.parametrize("bed", SHOWN)
+def test_a_trial_leaves_no_trace_and_sees_a_childs_crash(guests, index, bed):
+    guest = guests(bed)
+    guest.set_up("tried", index.index)
+    saves = "import pathlib, toy\nassert open('last.ckpt').read() == 'real'\nopen('last.ckpt', 'w').write('new')\n"
+    files = {"train.py": saves + "(pathlib.Path.home() / 'of-a-trial').write_text('')", "last.ckpt": "real"}
+    files |= {"sweep.py": "import subprocess, sys\nsubprocess.run([sys.executable, 'bad.py'])", "bad.py": "1 / 0"}
+    code = write_files(guest.place / "代码", files)
+
+    def tried(script, **more):
+        program = [*guest.on_bed, "python", f"../{CHECKOUT}/start.py"]
+        arguments = ["try", "../tried", "--json", "--", "python", script]
+        return guest.run(*arguments, program=program, cwd=code, errors="replace", **more)  # a pipe gets the code page
+
+    wrote = tried("train.py").json["checks"][0]["trial"]["wrote"]
+    assert (wrote[0], wrote[1].endswith("of-a-trial"), len(wrote)) == ("last.ckpt", True, 2)
+    assert (code / "last.ckpt").read_text() == "real" and not list(guest.place.glob("**/of-a-trial"))
+    assert "ZeroDivisionError" in tried("sweep.py", code=1).check("command")["detail"]
+
+
 def test_windows_without_junctions_works_from_wheels_on_a_share_and_activates_in_cmd(guests):
     guest, env = guests("windows"), {"BED_NO_JUNCTIONS": "1"}
     write_files(guest.place / "wheels", dict([wheels.toy("1.0"), wheels.wheel("pip", "1"), wheels.wheel("numpy", "2")]))

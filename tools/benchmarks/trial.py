@@ -10,7 +10,7 @@ from statistics import median
 from backends.system.files import write_atomic
 from tools.benchmarks.bench import LABREADY, ROOT, Bench, Command, row
 
-LOOP = """
+TORCH_LOOP = """
 import time, torch
 torch.set_num_threads(1)
 model, batch = torch.nn.Linear(16, 1), torch.ones(8, 16)
@@ -23,6 +23,21 @@ for _hundred in range(300):
         optimiser.step()
     times.append(time.perf_counter() - started)
 print("mean", sum(times) / len(times) * 10_000)
+"""
+JAX_LOOP = """
+import time, jax, optax
+optimiser, weights = optax.adam(0.1), jax.numpy.ones(16)
+
+@jax.jit
+def step(weights, moments):
+    updates, moments = optimiser.update(jax.grad(lambda w: (w**2).sum())(weights), moments)
+    return optax.apply_updates(weights, updates), moments
+
+state, started = step(weights, optimiser.init(weights)), time.perf_counter()
+for _step in range(10_000):
+    state = step(*state)
+jax.block_until_ready(state)
+print("mean", (time.perf_counter() - started) * 100)
 """
 WITH_LANDLOCK = [sys.executable, str(ROOT / "tests" / "support" / "guards.py"), "landlock"]
 """Starts a program as on a system that forbids namespaces, where the checkout is copied."""
@@ -62,6 +77,23 @@ def _starts(bench: Bench, name: str, top: Path, folder: Path) -> None:
         row(f"`try` of an empty script, {name}, {guard}", tried, "`run`", plain, later)
 
 
+def _steps(bench: Bench, name: str, program: str, folder: Path) -> None:
+    top = bench.place / "loop"
+    write_atomic(top / "loop.py", program)
+    microseconds: dict[str, list[float]] = {"run": [], "try": []}
+    for _round in range(3 * bench.rounds):
+        for job, options in {"run": [], "try": ["--steps", "0"]}.items():
+            printed = bench.output(_in(top, [*LABREADY, job, folder, *options, "--", "python", "loop.py"]))
+            microseconds[job] += map(float, re.findall(r"mean ([\d.]+)", printed))
+    row(f"A small {name} step in a trial", microseconds["try"], "`run`", microseconds["run"], "1.05", "µs")
+
+
+def jax_steps(bench: Bench) -> None:
+    folder = bench.place / "jax"
+    bench.output([*LABREADY, "--auto", "--project", "jax", "--pin", "optax", "--dir", folder])
+    _steps(bench, "JAX", JAX_LOOP, folder)
+
+
 def start_and_steps(bench: Bench) -> None:
     folder, top = bench.place / "pytorch", _usual_checkout(bench.place / "code")
     bench.output([*LABREADY, "--auto", "--project", "pytorch", "--dir", folder])
@@ -69,11 +101,4 @@ def start_and_steps(bench: Bench) -> None:
     _starts(bench, "with 50 GB of sparse data", _with_large_files(top), folder)
     shutil.rmtree(top / "data")
     _starts(bench, "with 60,000 files", _with_many_files(top), folder)
-
-    write_atomic(top / "loop.py", LOOP)
-    microseconds: dict[str, list[float]] = {"run": [], "try": []}
-    for _round in range(3 * bench.rounds):
-        for job, options in {"run": [], "try": ["--steps", "0"]}.items():
-            printed = bench.output(_in(top, [*LABREADY, job, folder, *options, "--", "python", "loop.py"]))
-            microseconds[job] += map(float, re.findall(r"mean ([\d.]+)", printed))
-    row("A small torch step in a trial", microseconds["try"], "`run`", microseconds["run"], "1.05", "µs")
+    _steps(bench, "torch", TORCH_LOOP, folder)
