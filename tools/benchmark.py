@@ -20,6 +20,7 @@ def measure() -> None:
         "home": everyday.home,
         "everyday": everyday.status_and_add,
         "trial": trial.start_and_steps,
+        "trial-jax": trial.jax_steps,
         "evorl": installs.evorl,
         "lewm": installs.lewm,
         "data": data.peak_memory,

@@ -1,5 +1,6 @@
 """The one view of a running job: its steps, a bar, the live log, Cancel, and on failure the cause with its remedy."""
 
+import inspect
 from functools import partial
 from pathlib import Path
 
@@ -150,7 +151,7 @@ class StandaloneJobPage(JobPage):
 
     def remedies(self, problem: Problem) -> list[Part]:
         folder, remedy, jobs = self._folder, problem.remedy or Remedy(), dict[str, Job]()
-        if problem.id == "environment-in-use":
+        if problem.id == "environment-in-use" and "confirmed" in inspect.signature(self.job).parameters:
             jobs[_("Switch all the same")] = partial(self.job, confirmed=True)
         if folder and remedy.require:
             jobs[_("Install {names}").format(names=some_of(remedy.require))] = partial(

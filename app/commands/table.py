@@ -31,7 +31,11 @@ def _write(path: Path, rows: list[fleet.Row]) -> None:
         if path.exists() and any(Path(row.file).exists() and path.samefile(row.file) for row in rows):
             summary = _("{file} is one of the reports, and would be overwritten.").format(file=path)
             raise invalid(summary, _("Give --output another name, such as table.html or table.csv."))
-        write_atomic(path, sheets.as_csv(rows) if path.suffix.lower() == ".csv" else sheets.as_html(rows))
+        content = sheets.as_csv(rows) if path.suffix.lower() == ".csv" else sheets.as_html(rows)
+        if path.is_file() and not sheets.may_replace(path.read_bytes(), content):
+            summary = _("{file} is not a table that labready wrote, and would be overwritten.").format(file=path)
+            raise invalid(summary, _("Give --output another name, or delete that file first."))
+        write_atomic(path, content)
     except OSError as error:
         summary = _("{file} cannot be written: {reason}.").format(file=path, reason=error.strerror)
         raise invalid(summary, _("Close it if a spreadsheet has it open, or give --output another file.")) from error

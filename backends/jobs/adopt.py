@@ -26,6 +26,7 @@ from backends.model.machine import Machine
 from backends.model.plan import Plan
 from backends.model.problem import invalid
 from backends.model.report import Report
+from backends.planning.fitting import nearest_releases
 from backends.planning.planner import make_plan
 from backends.system.files import state_folder, write_atomic
 from resources import ROOT, table
@@ -61,14 +62,11 @@ def _recipe(
 def _nearest_fit(plan: Plan, framework: Framework) -> tuple[str, str]:
     """The framework's release and the Python that are nearest to the original's, and run on this machine."""
     known = [version for row in table(framework.name)["release"] for version in row["versions"]]
-    own, (python,) = Version(framework.version), plan.project.recipe.python
-    newer, earlier = (
-        sorted((one for one in known if Version(one) > own), key=Version),
-        sorted((one for one in known if Version(one) < own), key=Version),
-    )
+    (python,) = plan.project.recipe.python
+    releases = nearest_releases(framework.name, Version(framework.version).public, sorted(known, key=Version))
     for pythons in ([python], ["3.10", "3.11", "3.12", "3.13"]):
         project = replace(plan.project, recipe=msgspec.structs.replace(plan.project.recipe, python=pythons))
-        for version in [own.public, *newer, *reversed(earlier)]:
+        for version in releases:
             fit = make_plan(
                 project, plan.machine, plan.choices, replace(plan.facts, locked=(f"{framework.name}=={version}",))
             )

@@ -14,10 +14,11 @@ from backends.folder.record import Record
 from backends.i18n import _, size_text
 from backends.install import source
 from backends.lab import editors
-from backends.model.problem import Blocked, Problem
+from backends.model.problem import Blocked, Problem, Stop
 from backends.service import state
 from backends.system import git
 from backends.system.files import link_target, remove, tree_bytes
+from backends.verify.inputs import code_folders
 
 
 class Preview(Struct):
@@ -66,6 +67,21 @@ async def _is_untouched(folder: Folder, record: Record) -> bool:
     return status is not None and not (changes or unwatched or in_git) and unpushed == ""
 
 
+def _other_user_of_the_checkout(folder: Folder) -> Path | None:
+    """The folder of another project whose code lies in DIR/src."""
+    for other in map(Folder, registry.known_folders()):
+        if other.path.resolve() == folder.path.resolve():
+            continue
+        with suppress(Stop, OSError):  # its record may be damaged
+            record = other.require()
+            for environment in filter(None, (record.current, record.previous, record.pending)):
+                if any(
+                    top.resolve().is_relative_to(folder.source.resolve()) for top in code_folders(other, environment)
+                ):
+                    return other.path
+    return None
+
+
 async def preview(folder: Folder) -> Preview:
     record = folder.require()
     names = dict.fromkeys(
@@ -76,7 +92,9 @@ async def preview(folder: Folder) -> Preview:
         str(path): _("you edited it") for name in names if (path := folder.path / name).exists() and path not in ours
     }
     ours += [folder.link] if (link_target(folder.link) or folder.path).is_relative_to(folder.builds) else []
-    if folder.source.exists() and await _is_untouched(folder, record):
+    if borrower := await asyncio.to_thread(_other_user_of_the_checkout, folder):
+        keep[str(folder.source)] = _("the project in {folder} uses it").format(folder=borrower)
+    elif folder.source.exists() and await _is_untouched(folder, record):
         ours.append(folder.source)
     elif folder.source.exists() and record.source_origin:
         keep[str(folder.source)] = _("it holds your changes")

@@ -16,6 +16,7 @@ from backends.verify import html
 _STYLE = """<style>body{max-width:110rem}.lab{overflow-x:auto}.lab td:nth-child(-n+4),.lab th{white-space:nowrap}
 .lab td{font-size:14px}.lab td:nth-child(3){font-weight:600}.lab td:not(:nth-child(3)){color:CanvasText}
 .odd{background:#d2992222}.lab .stale,.lab .unfinished{color:var(--warn)}</style>"""
+_HTML_TABLE = '<div class="lab"><table>'
 # In much of Europe a spreadsheet starts a new cell at a semicolon too.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[=+\-@＝＋－＠])""")
 _NUMBER_OR_DATE = re.compile(r"(?i)[\d.,:/% -]+(e[+-]?\d+)?|true|false")
@@ -65,13 +66,20 @@ def for_terminal(rows: list[Row]) -> list[list[str]]:
     return lines
 
 
+def may_replace(existing: bytes, table: bytes) -> bool:
+    """Whether a file is empty or an earlier table: a page of ours, or a sheet with the same columns."""
+    if _HTML_TABLE.encode() in table:
+        return not existing or _HTML_TABLE.encode() in existing
+    return not existing or existing.splitlines()[0] == table.splitlines()[0]
+
+
 def as_html(rows: list[Row]) -> bytes:
     table = "<tr>" + "".join(f"<th>{escape(title)}</th>" for title in _cells(rows[0])) + "</tr>"
     for row in rows:
         cells = "".join(f"<td>{escape(cell)}</td>" for cell in _cells(row).values())
         table += f'<tr class="{escape(row.status)}{" odd" * bool(row.attention)}">{cells}</tr>'
     made = _("This table was made on {day}.").format(day=f"{datetime.now():%Y-%m-%d %H:%M}")
-    body = f'{_STYLE}<p>{escape(summary(rows))} {escape(made)}</p><div class="lab"><table>{table}</table></div>'
+    body = f"{_STYLE}<p>{escape(summary(rows))} {escape(made)}</p>{_HTML_TABLE}{table}</table></div>"
     return html.page(_("The lab's machines"), body).encode()
 
 

@@ -160,6 +160,8 @@ def fitted_plan(make: MakePlan, project: Project, machine: Machine, choices: Cho
         day = max(recipe.as_of, history.first_wheels_day(plan.build.python), days.get(now, ""))
         changes = {"overrule": recipe.overrule + tied, "leave_out": recipe.leave_out + no_nvcc, "as_of": day}
         plan = _as(make, base, now if version else "", plan.build.python, companions=companions, **changes)
+        if plan.blockers:
+            return plan
         if version and not pinned:
             reason = (
                 _("{release} is the nearest release that runs here.")

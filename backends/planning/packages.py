@@ -31,6 +31,7 @@ _SYSTEMS = {
     "windows": ("win32", "Windows", "nt"),
     "macos": ("darwin", "Darwin", "posix"),
 }
+_MACHINE_NAMES = {("windows", "x86_64"): "AMD64", ("windows", "aarch64"): "ARM64", ("macos", "aarch64"): "arm64"}
 
 
 def is_of_build(framework: str, name: str) -> bool:
@@ -52,11 +53,13 @@ def without_tag(line: str) -> SpecifierSet:
 
 
 def applies(plan: Plan, line: str) -> bool:
-    """Whether a requirement's marker holds for the planned system and Python."""
+    """Whether a requirement's marker holds for the planned system, processor and Python."""
     python = plan.build.python if plan.build else plan.project.recipe.python[0]
     system = _SYSTEMS.get(plan.machine.os or "", _SYSTEMS["linux"])
     markers = dict(zip(("sys_platform", "platform_system", "os_name"), system, strict=True))
     markers |= {"python_version": python, "python_full_version": f"{python}.99", "extra": ""}
+    if arch := plan.machine.arch:
+        markers["platform_machine"] = _MACHINE_NAMES.get((plan.machine.os or "", arch), arch)
     return not (marker := Requirement(line).marker) or marker.evaluate(markers)
 
 

@@ -39,11 +39,8 @@ def admitted(pin: SpecifierSet | None, known: Iterable[str]) -> list[str]:
 
 
 def overlaps(one: SpecifierSet, other: SpecifierSet) -> bool:
-    """Whether a version can meet both. Trying each bound and its neighbours is enough for pins as people write them."""
-    both = one & other
-    bounds = [numbers(part.version.partition("+")[0]) for part in both]
-    trials = ["0", *(".".join(map(str, (*bound, 0, 0)[:3] + extra)) for bound in bounds for extra in ((), (1,)))]
-    return any(both.contains(version, prereleases=True) for version in [*trials, *filter(None, [exact_version(both)])])
+    """Whether a version can meet both."""
+    return not (one & other).is_unsatisfiable()
 
 
 def no_wheel(summary: str, fix: str) -> Blocked:

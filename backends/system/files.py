@@ -11,20 +11,22 @@ from pathlib import Path
 def write_atomic(path: Path, content: str | bytes, mode: int | None = None) -> bool:
     """Replaces the file in one move, and never writes into it: it may be a hard link into uv's cache.
 
-    Returns whether anything changed.
+    Without `mode`, a file that exists keeps its own. Returns whether anything changed.
     """
     data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
     if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
+    if mode is None and path.is_file():
+        mode = path.stat().st_mode & 0o777
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with temporary.open("wb") as file:
+            if mode is not None:
+                temporary.chmod(mode)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if mode is not None:
-            temporary.chmod(mode)
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -38,6 +38,24 @@ def test_remove_keeps_work_that_git_was_told_to_hide(user, hiding):
     assert holds(user.folder, "my work")
 
 
+def test_remove_keeps_a_checkout_that_another_project_uses(user):
+    user.write_recipe('source = { expect = ["main.py"] }\n')
+    user.auto("--source", repository(user.place / "upstream", {"main.py": ""}).as_uri())
+    first, user.folder = user.folder, user.place / "second"
+    user.auto("--source", first / "src")
+    assert user.run("remove", first, "--yes", "--json").json["kept"] == [str(first / "src")]
+    assert user.on_folder("status").json["status"] == "ready"
+
+
+def test_files_that_were_made_private_stay_so(user):
+    user.auto()
+    files = [user.folder / name for name in ("activate.sh", "report.html", "pylock.toml", ".labready/record.json")]
+    for file in files:
+        file.chmod(0o600)
+    user.on_folder("add", "extra")
+    assert [file.stat().st_mode & 0o777 for file in files] == [0o600] * 4
+
+
 def test_a_checkout_inside_the_environment_outlives_it(user):
     user.auto()
     checkout = repository(user.folder / "env/src/mine", wheels.project_files("mine")).resolve()

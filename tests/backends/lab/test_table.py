@@ -182,3 +182,13 @@ def test_an_output_that_is_a_report_or_a_folder_is_refused(table, user, output, 
     before = snapshot(user.place / "reports")
     assert words in table([], "-o", output, code=2)["problems"][0]["summary"]
     assert snapshot(user.place / "reports") == before
+
+
+@pytest.mark.parametrize("name", ["inventory.csv", "index.html"])
+def test_an_earlier_table_is_replaced_and_the_admins_own_file_is_not(table, user, name):
+    table([report("one")], "-o", name)
+    table([report("two")], "-o", name)
+    assert "two" in (user.place / name).read_text("utf-8")
+    write_files(user.place, {name: "Machine,Owner\nws1,the lab\n"})
+    assert "overwritten" in table([], "-o", name, code=2)["problems"][0]["summary"]
+    assert "the lab" in (user.place / name).read_text()

@@ -6,9 +6,12 @@ import os
 
 import pytest
 
+from backends.environments.discovery import Framework
+from backends.jobs import adopt
 from backends.model.choices import Choices
 from backends.model.plan import Facts
 from backends.model.problem import Invalid
+from backends.planning.packages import declared_needs
 from backends.planning.planner import make_plan
 from backends.projects.derive import code
 from backends.projects.derive.project import derive
@@ -374,3 +377,29 @@ def test_code_is_found_among_very_many_data_files(derived, monkeypatch):
     assert (set(needs(project)), warned(project)) == ({"six", "tqdm"}, {})
     write_files(project.checkout.path, {f"{number}.py": "" for number in range(20)})
     assert not code.read_code(project.checkout.path).is_whole
+
+
+@pytest.mark.parametrize(("system", "arch", "wanted"), [("linux", "aarch64", "arm"), ("linux", "x86_64", "intel"), ("macos", "aarch64", "mac")])  # fmt: skip
+def test_a_marker_is_judged_for_the_planned_processor(derived, system, arch, wanted):
+    names = {"arm": "aarch64", "intel": "x86_64", "mac": "arm64"}
+    lines = "\n".join(f"{name}; platform_machine == '{processor}'" for name, processor in names.items())
+    plan = planned(derived({"requirements.txt": lines}), machine(os=system, arch=arch))
+    assert {need.name for need in declared_needs(plan)} & names.keys() == {wanted}
+
+
+def test_a_companion_that_has_no_wheel_blocks_the_plan(derived):
+    project = derived({"requirements.txt": "torch==1.13.1", "train.py": TRAIN}, day="2023-02-01")
+    plan = make_plan(project, machine(), Choices(project="paper", folder="/lab"), Facts(python="3.11"))
+    assert [problem.id for problem in plan.blockers] == ["no-matching-wheel"]
+
+
+@pytest.mark.parametrize("pin", [">=4.5.1.48,<4.5.2", ">=2.0rc1,<2.0rc3", ">=1,!=1.*,<3"])
+def test_a_narrow_pin_does_not_contradict_itself(derived, pin):
+    assert warned(derived({"requirements.txt": f"shapes{pin}"})) == {}
+
+
+def test_adopting_never_moves_tensorflow_1_to_2(derived):
+    project = derived({"requirements.txt": "tensorflow==1.15.5", "train.py": "import tensorflow", ".python-version": "3.7"})  # fmt: skip
+    project.recipe.python[1:] = []
+    plan = planned(project, machine(nvidia(86)))
+    assert adopt._nearest_fit(plan, Framework("tensorflow", "1.15.5", ""))[0].startswith("1.")
