@@ -15,6 +15,7 @@ from backends.planning.packages import declared_needs
 from backends.planning.planner import make_plan
 from backends.projects.derive import code
 from backends.projects.derive.project import derive
+from backends.projects.recipes import load_project
 from tests.support.machines import amd, machine, nvidia
 from tests.support.user import git, repository, write_files
 
@@ -398,8 +399,8 @@ def test_a_narrow_pin_does_not_contradict_itself(derived, pin):
     assert warned(derived({"requirements.txt": f"shapes{pin}"})) == {}
 
 
-def test_adopting_never_moves_tensorflow_1_to_2(derived):
-    project = derived({"requirements.txt": "tensorflow==1.15.5", "train.py": "import tensorflow", ".python-version": "3.7"})  # fmt: skip
-    project.recipe.python[1:] = []
+def test_adopting_never_moves_tensorflow_1_to_2(tmp_path):
+    recipe = 'name = "old"\npython = ["3.7"]\nframework = "tensorflow"'
+    project = load_project(str(write_files(tmp_path, {"recipe.toml": recipe}) / "recipe.toml"))
     plan = planned(project, machine(nvidia(86)))
-    assert adopt._nearest_fit(plan, Framework("tensorflow", "1.15.5", ""))[0].startswith("1.")
+    assert adopt._nearest_fit(plan, Framework("tensorflow", "1.15.5", "")) == ("1.15.5", "3.7")
