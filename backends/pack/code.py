@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shutil
+import stat
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,7 +23,12 @@ from backends.system.variables import child_environment, which
 NEW_FILE_BYTES = 20_000_000
 """A larger file that git does not track is taken for an output."""
 NEW_FILES_BYTES = 500_000_000
-_OF_SECRETS = re.compile(r"\.env(\..+|rc)?|[._]netrc|\.pypirc|\.git-credentials|id_(rsa|ecdsa|ed25519)|.+\.(pem|key)")
+_OF_SECRETS = re.compile(
+    r"\.env(\..+|rc)?|[._]netrc|\.pypirc|\.git-credentials|id_(rsa|ecdsa|ed25519)|.+\.(pem|key)|kaggle\.json"
+    r"|\.(aws|ssh|kaggle|gnupg)|(.*[._-])?(secrets?|credentials?|token|api[_-]?keys?)(\.(json|ya?ml|toml|ini|cfg|txt))?",
+    re.IGNORECASE,
+)
+_OTHERS_READ = stat.S_IRGRP | stat.S_IROTH
 _MADE_BY_TOOLS = re.compile(r"__pycache__|.+\.egg-info|\.labready.*")
 
 
@@ -49,11 +55,23 @@ async def _git(top: Path, *arguments: str | Path) -> list[str]:
         return list(map(os.fsdecode, filter(None, output.read().split(b"\0"))))
 
 
+async def _repository_of(top: Path) -> Path | None:
+    """The one that it is or lies in. One that ignores the whole folder, as a home's may, does not count."""
+    if (top / ".git").exists():
+        return top
+    around = next((place for place in top.parents if (place / ".git").exists()), None)
+    if not around or not await git.ask(around, "rev-parse", "--git-dir"):
+        return None
+    return None if await git.ask(around, "check-ignore", "--", str(top)) else around
+
+
 async def _files_of(top: Path) -> dict[Path, bool]:
     """Each with whether git tracks it. Submodules and other repositories inside it are asked in turn."""
     others = ("ls-files", "-z", "--others", "--exclude-standard")
-    if (top / ".git").exists():
-        names = dict.fromkeys(await _git(top, *others), False) | dict.fromkeys(await _git(top, "ls-files", "-z"), True)
+    if repository := await _repository_of(top):
+        trusted = ("-c", f"safe.directory={repository}")
+        names = dict.fromkeys(await _git(top, *trusted, *others), False)
+        names |= dict.fromkeys(await _git(top, *trusted, "ls-files", "-z"), True)
     else:
         with tempfile.TemporaryDirectory(prefix="labready-") as empty:  # so that its .gitignore counts all the same
             await _git(Path(empty), "init", "--bare")
@@ -80,6 +98,11 @@ def _without_environments(top: Path, files: dict[Path, bool]) -> dict[Path, bool
     return {path: tracked for path, tracked in files.items() if tracked or unwanted.isdisjoint(path.parents)}
 
 
+def _is_named_as_a_secret(relative: Path) -> bool:
+    hidden_folders = [name for name in relative.parts[:-1] if name.startswith(".")]
+    return any(map(_OF_SECRETS.fullmatch, [*hidden_folders, relative.name]))
+
+
 def _why_not(top: Path, path: Path, is_tracked: bool) -> str:
     if path.is_symlink():
         stays = Path(os.path.realpath(path)).is_relative_to(top)
@@ -88,7 +111,8 @@ def _why_not(top: Path, path: Path, is_tracked: bool) -> str:
         return ""
     if (size := path.stat().st_size) > NEW_FILE_BYTES:
         return size_text(size)
-    return _("it may hold a secret") if _OF_SECRETS.fullmatch(path.name) else ""
+    is_private = top.stat().st_mode & _OTHERS_READ and not path.stat().st_mode & _OTHERS_READ
+    return _("it may hold a secret") if is_private or _is_named_as_a_secret(path.relative_to(top)) else ""
 
 
 def _require_small(top: Path, new: list[Path]) -> None:
@@ -133,6 +157,9 @@ async def _add_last_commit(top: Path, target: Path) -> None:
     is_public = is_address(remote) and not urlsplit(remote).password
     with tempfile.TemporaryDirectory(prefix="labready-") as scratch:
         try:
+            committed = map(Path, await _git(top, "ls-tree", "-r", "--name-only", "-z", "HEAD"))
+            if any(_is_named_as_a_secret(name) and not (target / name).exists() for name in committed):
+                return  # the user has removed it, and the commit still holds it
             await _git(top, "clone", "--depth=1", "--no-checkout", "--template=", top.as_uri(), scratch)
             shutil.move(Path(scratch, ".git"), target / ".git")
             await _git(target, "remote", *(("set-url", "origin", remote) if is_public else ("remove", "origin")))

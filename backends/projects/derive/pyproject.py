@@ -24,22 +24,45 @@ def _range(text: str) -> str:
     return ",".join(parts)
 
 
+def _marker(wish: dict[str, Any]) -> str:
+    """With its semicolon, from the keys `markers`, `python` and `platform`."""
+    conditions = [f"({wish['markers']})"] if "markers" in wish else []
+    if "python" in wish:
+        conditions.append(f"({' or '.join(map(_python_condition, re.split(r'[|]+', wish['python'])))})")
+    if "platform" in wish:
+        conditions.append(f"sys_platform == '{wish['platform']}'")
+    return f" ; {' and '.join(conditions)}" if conditions else ""
+
+
+def _python_condition(text: str) -> str:
+    bounds = re.findall(r"([~=<>!]+)([^,]+)", _range(text)) or [(">=", "0")]
+    return " and ".join(f"python_full_version {sign} '{_as_full_version(sign, version)}'" for sign, version in bounds)
+
+
+def _as_full_version(sign: str, version: str) -> str:
+    """To Poetry, 3.8 means any 3.8."""
+    if version.count(".") == 1 and "*" not in version and sign in ("==", "!="):
+        return f"{version}.*"
+    if version.count(".") == 1 and sign in ("<=", ">"):
+        return f"{version}.999"
+    return version
+
+
 def _from_table(listed: dict[str, Any], text: str, indexes: dict[str, str]) -> Iterator[Line]:
     """A package that is bound to a private index gives a line that cannot be read, and so is named and left out."""
-    for name, wish in listed.items():
-        one = wish[-1] if isinstance(wish, list) else wish
-        one = one if isinstance(one, dict) else {"version": one}
+    wishes = [(name, one) for name, wish in listed.items() for one in (wish if isinstance(wish, list) else [wish])]
+    for name, wish in wishes:
+        one = wish if isinstance(wish, dict) else {"version": wish}
         extras = f"[{','.join(one['extras'])}]" if one.get("extras") else ""
         revision = next((f"@{one[key]}" for key in ("rev", "tag", "branch", "ref") if key in one), "")
         address = f"git+{one['git']}{revision}" if "git" in one else one.get("url")
         line = f"{name}{extras} @ {address}" if address else name + extras + _range(str(one.get("version", "")))
-        marker = f" ; {one['markers']}" if "markers" in one else ""
         if index := indexes.get(one.get("source") or one.get("index") or ""):
             line = _("{name} comes from the index {address}; give --index-url and --pin").format(
                 name=name, address=index
             )
         if not one.get("optional"):
-            yield Line(number_of(name, text), one.get("path") or line + marker)
+            yield Line(number_of(name, text), one.get("path") or line + _marker(one))
 
 
 def read_standard(text: str) -> Iterator[Line]:

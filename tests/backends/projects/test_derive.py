@@ -404,3 +404,17 @@ def test_adopting_never_moves_tensorflow_1_to_2(tmp_path):
     project = load_project(str(write_files(tmp_path, {"recipe.toml": recipe}) / "recipe.toml"))
     plan = planned(project, machine(nvidia(86)))
     assert adopt._nearest_fit(plan, Framework("tensorflow", "1.15.5", "")) == ("1.15.5", "3.7")
+
+
+def test_poetrys_python_and_platform_decide_what_is_asked_for(derived):
+    poetry = """
+[tool.poetry.dependencies]
+python = "^3.12"
+pywin32 = { version = "*", platform = "win32" }
+dataclasses = { version = "*", python = "<3.7" }
+shapes = { version = "*", python = "~2.7 || 3.12" }
+scipy = [{ version = "^1.11", python = ">=3.9" }, { version = "~1.7", python = "<=3.8" }]
+"""
+    plan = planned(derived({"pyproject.toml": poetry}, day="2024-06-01"))
+    asked = {need.line.partition(";")[0].strip() for need in declared_needs(plan) if not need.limit_only}
+    assert asked == {"shapes", "scipy<2,>=1.11"}

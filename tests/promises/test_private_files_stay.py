@@ -1,0 +1,35 @@
+"""A bundle's copy of the code holds nothing that the user keeps private."""
+
+import asyncio
+
+from backends.pack.code import copy_code
+from tests.support.user import git, repository, write_files
+
+
+def packed(top, tmp_path):
+    copy = asyncio.run(copy_code(top, tmp_path / "copy"))
+    return copy, sorted(path.name for path in copy.path.iterdir())
+
+
+def test_a_subfolder_leaves_out_what_its_repository_ignores(tmp_path):
+    top = repository(tmp_path / "lab", {".gitignore": "patients.csv\nscratch", "paper/train.py": ""})
+    write_files(top, {"paper/patients.csv": "", "paper/new.py": "", "scratch/mine.py": ""})
+    assert packed(top / "paper", tmp_path)[1] == ["new.py", "train.py"]
+    assert packed(top / "scratch", tmp_path / "ignored")[1] == ["mine.py"]
+
+
+def test_untracked_credentials_and_private_files_are_left_out_and_named(tmp_path):
+    private = ["kaggle.json", ".aws/config", "secrets.yaml", "hf_token.txt", "notes.txt"]
+    top = write_files(repository(tmp_path / "paper", {"train.py": ""}), dict.fromkeys([*private, "tokens.json"], ""))
+    top.chmod(0o755)
+    (top / "tokens.json").chmod(0o644)
+    (top / "notes.txt").chmod(0o600)
+    copy, names = packed(top, tmp_path)
+    assert names == [".git", "tokens.json", "train.py"]
+    assert all(name in copy.left_out[0].evidence for name in private)
+
+
+def test_a_commit_that_holds_a_removed_credential_is_not_packed(tmp_path):
+    top = repository(tmp_path / "paper", {"train.py": "", ".env": "KEY=hunter22"})
+    git(top, "rm", "-q", ".env")
+    assert packed(top, tmp_path)[1] == ["train.py"]
