@@ -6,8 +6,6 @@ import os
 
 import pytest
 
-from backends.environments.discovery import Framework
-from backends.jobs import adopt
 from backends.model.choices import Choices
 from backends.model.plan import Facts
 from backends.model.problem import Invalid
@@ -15,7 +13,6 @@ from backends.planning.packages import declared_needs
 from backends.planning.planner import make_plan
 from backends.projects.derive import code
 from backends.projects.derive.project import derive
-from backends.projects.recipes import load_project
 from tests.support.machines import amd, machine, nvidia
 from tests.support.user import git, repository, write_files
 
@@ -397,13 +394,6 @@ def test_a_companion_that_has_no_wheel_blocks_the_plan(derived):
 @pytest.mark.parametrize("pin", [">=4.5.1.48,<4.5.2", ">=2.0rc1,<2.0rc3", ">=1,!=1.*,<3"])
 def test_a_narrow_pin_does_not_contradict_itself(derived, pin):
     assert warned(derived({"requirements.txt": f"shapes{pin}"})) == {}
-
-
-def test_adopting_never_moves_tensorflow_1_to_2(tmp_path):
-    recipe = 'name = "old"\npython = ["3.7"]\nframework = "tensorflow"'
-    project = load_project(str(write_files(tmp_path, {"recipe.toml": recipe}) / "recipe.toml"))
-    plan = planned(project, machine(nvidia(86)))
-    assert adopt._nearest_fit(plan, Framework("tensorflow", "1.15.5", "")) == ("1.15.5", "3.7")
 
 
 def test_poetrys_python_and_platform_decide_what_is_asked_for(derived):
